@@ -1,0 +1,1 @@
+//! Queues, signals, memory, code loading and clocks for AMD GPUs, without an OS.

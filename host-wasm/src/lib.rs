@@ -1,0 +1,1 @@
+//! A WebAssembly sandbox whose guests drive AMD GPUs, and the aqueduct command.

@@ -1,0 +1,1 @@
+//! Run AMD GPU kernels on Linux without ROCm.
