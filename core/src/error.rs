@@ -1,6 +1,6 @@
 //! The error type of every fallible call.
 
-use crate::{Fault, Text};
+use crate::{Fault, Text, loader::LoadFailure};
 
 /// The result of a call into the runtime.
 pub type Result<T, E = Error> = core::result::Result<T, E>;
@@ -35,6 +35,14 @@ pub enum Error {
     /// A call that must not wait found no room in the ring.
     #[error("the queue is full")]
     QueueFull,
+    /// Code could not be read, linked or found.
+    #[error("{message}")]
+    Load {
+        /// The sort of failure.
+        kind: LoadFailure,
+        /// Its cause and cure.
+        message: Text,
+    },
     /// A parameter is outside what the call accepts.
     #[error("{0}")]
     Invalid(Text),

@@ -15,6 +15,7 @@ pub mod abi;
 mod error;
 mod fault;
 pub mod heap;
+pub mod loader;
 pub mod platform;
 pub mod sync;
 mod text;

@@ -1,0 +1,27 @@
+//! Code objects: bytes in, a checked image with its kernels and variables out.
+//!
+//! Nothing here touches a device. Any input gives a value or an error, in time and memory that are
+//! linear in its size, and what is parsed borrows from it.
+
+mod argument;
+mod code_object;
+mod elf;
+mod error;
+mod image;
+mod kernel;
+pub mod limits;
+mod metadata;
+mod names;
+mod relocation;
+mod symbols;
+mod target;
+
+pub use argument::{ArgAccess, ArgInfo, ArgKind};
+pub use code_object::CodeObject;
+pub use error::LoadFailure;
+pub(crate) use error::refusal;
+pub use image::{Image, Segment};
+pub use kernel::{DESCRIPTOR_SUFFIX, KernelInfo, KernelRole};
+pub(crate) use names::{NameIndex, NearNames};
+pub use symbols::{Binding, VariableInfo};
+pub use target::{Processor, Target};
