@@ -1,1 +1,6 @@
-//! Run AMD GPU kernels on Linux without ROCm.
+//! Runs AMD GPU kernels on Linux without ROCm.
+
+mod kfd;
+
+pub use aqueduct_core::*;
+pub use kfd::{Kfd, smi};

@@ -190,7 +190,7 @@ impl EventSet {
     pub const CAPACITY: usize = u16::BITS as usize;
 
     /// The numbers of the events in the set.
-    pub fn iter(self) -> impl Iterator<Item = usize> {
+    pub fn iter(self) -> impl Iterator<Item = usize> + Clone {
         (0..Self::CAPACITY).filter(move |n| self.0 >> n & 1 != 0)
     }
 }

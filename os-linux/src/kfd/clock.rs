@@ -1,0 +1,33 @@
+//! The host's clock and the GPUs'.
+
+use std::time::Duration;
+
+use aqueduct_core::platform::ClockSample;
+use aqueduct_core::{Error, Result};
+use nix::time::ClockId;
+
+use super::file::DeviceFile;
+use super::topology::Gpu;
+use super::uapi::{AmdgpuDevice, AmdgpuInfo, GetClockCounters};
+
+/// The clock that the driver samples beside a GPU's.
+pub fn now_ns() -> u64 {
+    ClockId::CLOCK_MONOTONIC_RAW.now().map_or(0, |time| Duration::from(time).as_nanos() as u64)
+}
+
+pub fn sample(kfd: &DeviceFile, gpu: &Gpu, gpu_hz: u64) -> Result<ClockSample> {
+    let mut counters = GetClockCounters { gpu_id: gpu.id, ..GetClockCounters::default() };
+    kfd.call(&mut counters)?;
+    let GetClockCounters { gpu_ticks, monotonic_raw_ns, boottime_ns, .. } = counters;
+    Ok(ClockSample { gpu_ticks, gpu_hz, cpu_ns: monotonic_raw_ns, system_ns: boottime_ns })
+}
+
+/// The rate of a GPU's counter. It depends on the board, and only the render node knows it.
+pub fn tick_rate(gpu: &Gpu) -> Result<u64> {
+    let mut device = AmdgpuDevice::default();
+    DeviceFile::open(&gpu.render_node)?.call(&mut AmdgpuInfo::device(&mut device))?;
+    match device.counter_khz {
+        0 => Err(Error::unsupported("the driver does not know the rate of the GPU's clock")),
+        khz => Ok(u64::from(khz) * 1000),
+    }
+}

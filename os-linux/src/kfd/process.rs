@@ -1,0 +1,64 @@
+//! What the back end keeps for the whole process, and what `fork` does to it.
+//!
+//! A child inherits neither the driver's context nor its mappings. So that the objects which it
+//! did inherit can still be touched and dropped, it gets blank pages in their place.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::mem::{self, ManuallyDrop};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, Once};
+
+use nix::libc;
+
+use super::{driver::Driver, lock, region::Pages};
+
+pub struct Process {
+    /// The driver's primary context lasts until the process ends, so our side of it must too.
+    pub driver: Option<Arc<Driver>>,
+    /// The pages that map the driver's memory, by their address.
+    pub driver_pages: BTreeMap<u64, Pages>,
+}
+
+static PROCESS: Mutex<Process> =
+    Mutex::new(Process { driver: None, driver_pages: BTreeMap::new() });
+static GENERATION: AtomicU32 = AtomicU32::new(0);
+
+thread_local! {
+    static HELD_ACROSS_FORK: Cell<Option<ManuallyDrop<MutexGuard<'static, Process>>>> =
+        const { Cell::new(None) };
+}
+
+/// The process's state. No thread forks while it is held.
+pub fn state() -> MutexGuard<'static, Process> {
+    static HANDLERS: Once = Once::new();
+    // SAFETY: the handlers never unwind, and the child's only makes system calls.
+    HANDLERS.call_once(|| unsafe {
+        libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child));
+    });
+    lock(&PROCESS)
+}
+
+/// A number that differs between a process and its forked child.
+pub fn generation() -> u32 {
+    GENERATION.load(Relaxed)
+}
+
+extern "C" fn before_fork() {
+    HELD_ACROSS_FORK.set(Some(ManuallyDrop::new(lock(&PROCESS))));
+}
+
+extern "C" fn in_parent() {
+    drop(HELD_ACROSS_FORK.take().map(ManuallyDrop::into_inner));
+}
+
+extern "C" fn in_child() {
+    let Some(mut process) = HELD_ACROSS_FORK.take().map(ManuallyDrop::into_inner) else { return };
+    GENERATION.fetch_add(1, Relaxed);
+    // Threads that no longer exist may hold the driver's locks.
+    mem::forget(process.driver.take());
+    for pages in process.driver_pages.values() {
+        // SAFETY: pages are listed only while their region lives.
+        let _nobody_to_tell = unsafe { pages.blank() };
+    }
+}

@@ -1,0 +1,137 @@
+//! An address space, on a context of the driver.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use aqueduct_core::platform::{
+    AddressSpace, Block, BlockRequest, Event, EventSet, FaultReport, HardwareQueue, Location,
+    QueueRequest,
+};
+use aqueduct_core::{Error, Result};
+
+use super::context::Context;
+use super::driver::Lease;
+use super::events::Events;
+use super::health::{self, Health};
+use super::memory::Allocation;
+use super::queue::Queue;
+use super::uapi::WaitEvents;
+use super::{clock, inherited, lock};
+
+pub struct Space {
+    /// By address. They come first so that they are gone before the lease lets another user in.
+    blocks: Mutex<HashMap<u64, Allocation>>,
+    events_made: Mutex<usize>,
+    health: Arc<Health>,
+    lease: Arc<Lease>,
+}
+
+impl Space {
+    pub fn new(lease: Arc<Lease>) -> Result<Self> {
+        let health = Arc::new(Health::new()?);
+        Ok(Self { blocks: Mutex::default(), events_made: Mutex::default(), health, lease })
+    }
+
+    /// The context, unless it is the parent's.
+    fn context(&self) -> Result<&Context> {
+        if self.health.is_inherited() { Err(inherited()) } else { Ok(&self.lease.context) }
+    }
+
+    fn blocks(&self) -> Result<MutexGuard<'_, HashMap<u64, Allocation>>> {
+        self.context().map(|_| lock(&self.blocks))
+    }
+
+    /// The events. Their page must belong to some GPU, so the first serves if none is in use.
+    fn events(&self) -> Result<&Events> {
+        let context = self.context()?;
+        Ok(context.attach(context.attached().next().unwrap_or(0))?.events)
+    }
+}
+
+// SAFETY: each block is a region of its own, which stays mapped until the block is freed, and
+// the driver flushes the GPUs' TLBs before an unmapping returns.
+unsafe impl AddressSpace for Space {
+    fn shares_blocks(&self) -> bool {
+        true
+    }
+
+    fn allocate(&self, request: &BlockRequest) -> Result<Block> {
+        let &BlockRequest { device, bytes, location, flags } = request;
+        let allocation = self.context()?.attach(device)?.allocate(bytes, location, flags)?;
+        let block = Block {
+            address: allocation.region().address(),
+            bytes,
+            host: allocation.region().host(),
+            // Only recent kernels clear device memory.
+            zeroed: location == Location::Host,
+            handle: allocation.handle(),
+        };
+        self.blocks()?.insert(block.address, allocation);
+        Ok(block)
+    }
+
+    fn map(&self, block: &Block, device: usize) -> Result<()> {
+        let gpu_id = self.context()?.attach(device)?.gpu.id;
+        match self.blocks()?.get_mut(&block.address) {
+            Some(allocation) => allocation.map(gpu_id),
+            None => Err(Error::invalid("the block belongs to another address space")),
+        }
+    }
+
+    unsafe fn free(&self, block: &Block) {
+        // The driver is called once the lock is released.
+        let _allocation = self.blocks().map(|mut blocks| blocks.remove(&block.address));
+    }
+
+    fn flush_writes(&self, device: usize) {
+        self.lease.context.flush_writes(device);
+    }
+
+    unsafe fn create_queue(&self, request: &QueueRequest) -> Result<Box<dyn HardwareQueue>> {
+        self.context()?;
+        Ok(Box::new(Queue::new(&self.lease, &self.health, request)?))
+    }
+
+    fn create_event(&self) -> Result<Event> {
+        let events = self.events()?;
+        let mut made = lock(&self.events_made);
+        events.signal(*made).inspect(|_| *made += 1)
+    }
+
+    fn raise(&self, events: EventSet) {
+        if let Ok(Some(all)) = self.context().map(Context::events) {
+            all.raise(events);
+        }
+    }
+
+    fn sleep(
+        &self,
+        events: EventSet,
+        deadline_ns: Option<u64>,
+        still_waiting: &mut dyn FnMut() -> bool,
+    ) -> Result<()> {
+        if !self.health.is_sound() {
+            return Ok(());
+        }
+        let timeout_ms = deadline_ns.map_or(WaitEvents::FOR_EVER, |deadline| {
+            let left_ms = deadline.saturating_sub(clock::now_ns()).div_ceil(1_000_000);
+            left_ms.min(i32::MAX as u64) as u32
+        });
+        let still_waiting = || self.health.is_sound() && still_waiting();
+        if let Some(exception) = self.events()?.wait(events, timeout_ms, still_waiting)? {
+            let context = &self.lease.context;
+            self.health.end(context, health::describe(context, &exception));
+        }
+        Ok(())
+    }
+
+    fn relax(&self, round: u32) {
+        // About as long as a system call takes.
+        const PAUSES: u32 = 64;
+        if round < PAUSES { std::hint::spin_loop() } else { std::thread::yield_now() }
+    }
+
+    fn fault(&self) -> Option<FaultReport> {
+        (!self.health.is_sound()).then(|| self.health.report(&self.lease.context))
+    }
+}
