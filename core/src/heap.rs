@@ -49,6 +49,13 @@ pub fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
     Ok(all)
 }
 
+/// A vector with a copy of `values`.
+pub fn copied<T: Clone>(values: &[T]) -> Result<Vec<T>> {
+    let mut all = Vec::new();
+    all.try_extend_from_slice(values)?;
+    Ok(all)
+}
+
 /// The ways to grow a [`Vec`] that report failure.
 pub trait TryVec<T> {
     /// Appends `value`.

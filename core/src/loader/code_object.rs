@@ -29,13 +29,12 @@ pub struct CodeObject<'a> {
 }
 
 impl<'a> CodeObject<'a> {
-    /// Reads a linked code object of version 3 to 6.
+    /// Reads a linked code object of version 3 to 6. [`unpack`](super::unpack) finds and links
+    /// those in any other form of file.
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         let file = Elf::parse(bytes)?;
         if file.header.e_type(Le) != elf::ET_DYN {
-            let cure =
-                if file.is_relocatable() { "is not linked" } else { "was not linked with -shared" };
-            return Err(refusal!(Unsupported, "the code object {cure}"));
+            return Err(refusal!(Unsupported, "the code object was not linked with -shared"));
         }
         let image = Image::read(&file)?;
         let dynamic_symbols = file.dynamic_symbols()?;

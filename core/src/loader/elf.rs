@@ -12,6 +12,7 @@ use super::{Target, error::Reading, limits::Budget, refusal};
 use crate::Result;
 
 pub(super) type Header = elf::FileHeader64<Le>;
+pub(super) type Section = elf::SectionHeader64<Le>;
 pub(super) type ProgramHeader = elf::ProgramHeader64<Le>;
 pub(super) type Symbol = elf::Sym64<Le>;
 pub(super) type Rela = elf::Rela64<Le>;
@@ -42,6 +43,24 @@ impl<'a> Symbols<'a> {
     pub fn name(&self, symbol: &Symbol, budget: &mut Budget) -> Result<&'a str> {
         let name = budget.spend(symbol.name(Le, self.strings).reading("a symbol's name")?)?;
         str::from_utf8(name).reading("a symbol's name as UTF-8")
+    }
+}
+
+/// The names of a file's sections. Matching one never looks for its end, which may be far off.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct SectionNames<'a>(&'a [u8]);
+
+impl<'a> SectionNames<'a> {
+    pub fn of(header: &Header, bytes: &'a [u8]) -> Result<Self> {
+        let sections = header.section_headers(Le, bytes).reading("the section headers")?;
+        let index = header.shstrndx(Le, bytes).unwrap_or_default() as usize;
+        let names = sections.get(index).map(|section| section.data(Le, bytes)).transpose();
+        Ok(Self(names.reading("the section names")?.unwrap_or_default()))
+    }
+
+    /// The rest of the table after `prefix`, if the name of `section` starts with that.
+    pub fn after(self, section: &Section, prefix: &str) -> Option<&'a [u8]> {
+        self.0.get(section.sh_name(Le) as usize..)?.strip_prefix(prefix.as_bytes())
     }
 }
 
@@ -100,13 +119,12 @@ impl<'a> Elf<'a> {
         Ok((header, version, Target::from_elf_flags(flags, version)))
     }
 
-    pub fn is_relocatable(&self) -> bool {
-        self.header.e_type(Le) == elf::ET_REL
-    }
-
     /// The contents of the section called `name`.
     pub fn section_named(&self, name: &str) -> Option<&'a [u8]> {
-        self.sections.section_by_name(Le, name.as_bytes())?.1.data(Le, self.bytes).ok()
+        let names = SectionNames::of(self.header, self.bytes).ok()?;
+        let is_named = |section: &&Section| names.after(section, name)?.first().copied();
+        let section = self.sections.iter().find(|section| is_named(section) == Some(0))?;
+        section.data(Le, self.bytes).ok()
     }
 
     /// Hands each metadata note to `found`. Sections are asked first, because a note that is not

@@ -156,6 +156,14 @@ impl Target {
         Self { processor, xnack: setting(flags >> 8), sramecc: setting(flags >> 10) }
     }
 
+    /// The target of code for `self` linked with code for `other`, if the two can be linked.
+    pub fn merge(self, other: Self) -> Option<Self> {
+        let merge = |a: Option<bool>, b: Option<bool>| (a.or(b) == b.or(a)).then_some(a.or(b));
+        let (xnack, sramecc) =
+            (merge(self.xnack, other.xnack)?, merge(self.sramecc, other.sramecc)?);
+        (self.processor == other.processor).then_some(Self { xnack, sramecc, ..self })
+    }
+
     /// How well code for this target suits `device`, or `None` if it cannot run there. The chip
     /// itself beats its family, and then a stated setting beats "either".
     pub fn fit(self, device: Self) -> Option<u8> {
