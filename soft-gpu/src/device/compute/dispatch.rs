@@ -1,0 +1,198 @@
+//! Checks a dispatch packet and its kernel descriptor, and works out how its waves start.
+
+use aqueduct_core::abi::{
+    CodeProperties, DispatchPacket, KernelDescriptor, QueueStatus, ScratchState,
+};
+use aqueduct_core::{Access, FaultKind};
+use aqueduct_shader::{Launch, WaveSize};
+
+use crate::device::driver::{Fault, Outcome, require};
+use crate::device::view::{View, check_alignment};
+
+/// The most workgroups of one dispatch that are under way at once, whatever the chip could hold.
+const MAX_RESIDENT: u32 = 1024;
+
+/// The `PRIV` bit of `COMPUTE_PGM_RSRC1`.
+const PRIVILEGED: u32 = 1 << 20;
+
+/// A dispatch that is ready to run.
+#[derive(Clone, Copy, Default)]
+pub struct Dispatch {
+    pub launch: Launch,
+    pub kernel_object: u64,
+    /// How many workgroups fit on the chip, and in the scratch memory, at once.
+    pub max_resident: u32,
+    /// How many of them may run at the same instant.
+    pub max_running: u32,
+    pub scratch_address: u64,
+    /// From one resident workgroup's scratch to the next one's.
+    pub scratch_stride: u64,
+}
+
+/// Where a packet came from.
+pub struct Source {
+    pub slot: u64,
+    pub queue: u64,
+    pub scratch: ScratchState,
+}
+
+#[expect(clippy::large_enum_variant, reason = "a dispatch must not allocate")]
+pub enum Plan {
+    Run(Dispatch),
+    /// There is nothing to run.
+    Skip,
+    AskForScratch(QueueStatus),
+}
+
+impl Dispatch {
+    #[inline]
+    pub fn plan(view: &View, packet: &DispatchPacket, source: &Source) -> Outcome<Plan> {
+        let (turn, setup) = (view.turn, view.turn.setup());
+        let chip = &setup.chip;
+        check_shape(packet, chip.lds_bytes)?;
+        check_alignment(packet.kernel_object, 64, "the kernel descriptor")?;
+        check_alignment(packet.kernarg_address, 16, "the block of kernel arguments")?;
+        let descriptor: KernelDescriptor =
+            view.read(packet.kernel_object, Access::Read, "the kernel descriptor")?;
+        let is_wave32 = descriptor.wave_size() == 32;
+        let mut launch = Launch {
+            entry: packet.kernel_object.wrapping_add_signed(descriptor.entry_offset),
+            rsrc1: descriptor.rsrc1,
+            rsrc2: descriptor.rsrc2,
+            wave_size: if is_wave32 { WaveSize::Wave32 } else { WaveSize::Wave64 },
+            user_sgprs: [0; 32],
+            grid: packet.grid_size,
+            workgroup: packet.workgroup_size.map(u32::from),
+            lds_bytes: packet.group_segment_size,
+            private_bytes: packet.private_segment_size,
+            lds_aperture: chip.group_aperture,
+            scratch_aperture: chip.private_aperture,
+            doorbell_id: setup.id,
+        };
+
+        let waves = launch.waves_per_workgroup();
+        let max_running = turn.enabled_cus();
+        let mut max_resident =
+            (max_running.saturating_mul(chip.waves_per_cu) / waves).clamp(1, MAX_RESIDENT);
+        let mut scratch_stride = 0;
+        if launch.private_bytes != 0 {
+            let Some(needed) =
+                chip.scratch.wave_bytes(launch.private_bytes, descriptor.wave_size())
+            else {
+                let bytes = launch.private_bytes;
+                let detail = format_args!("no wave can have {bytes} bytes for each work-item");
+                return Err(Fault::new(FaultKind::Scratch, detail));
+            };
+            let (wave_bytes, scratch_waves) = chip.scratch.decode(&source.scratch);
+            if wave_bytes < needed || scratch_waves < waves {
+                let wave32 = QueueStatus::SCRATCH_WAVE32;
+                return Ok(Plan::AskForScratch(if is_wave32 {
+                    wave32
+                } else {
+                    QueueStatus::SCRATCH_WAVE64
+                }));
+            }
+            let bytes = u64::from(wave_bytes) * u64::from(scratch_waves);
+            view.check(source.scratch.address, bytes, Access::Write, "the queue's scratch memory")?;
+            max_resident = max_resident.min(scratch_waves / waves);
+            scratch_stride = u64::from(wave_bytes) * u64::from(waves);
+        }
+        if !chip.runs_shaders() || launch.workgroup_count() == 0 {
+            return Ok(Plan::Skip);
+        }
+
+        check_descriptor(view, packet, &descriptor, launch.entry)?;
+        set_user_sgprs(&mut launch, &descriptor, packet, source, turn.read_index())?;
+        Ok(Plan::Run(Self {
+            launch,
+            kernel_object: packet.kernel_object,
+            max_resident,
+            max_running,
+            scratch_address: source.scratch.address,
+            scratch_stride,
+        }))
+    }
+}
+
+fn check_shape(packet: &DispatchPacket, max_lds_bytes: u32) -> Outcome {
+    let DispatchPacket { dimensions, workgroup_size, grid_size, group_segment_size, .. } = *packet;
+    require!((1..=3).contains(&dimensions), DIMENSIONS, "a grid has no {dimensions} dimensions");
+    require!(
+        (dimensions.into()..3).all(|axis: usize| grid_size[axis] == 1 && workgroup_size[axis] == 1),
+        DIMENSIONS,
+        "a grid of {grid_size:?} in workgroups of {workgroup_size:?} is not {dimensions}-dimensional"
+    );
+    let most = Launch::MAX_WORKGROUP_SIZE;
+    let work_items: u64 = workgroup_size.iter().map(|&size| u64::from(size)).product();
+    require!(
+        (1..=most.into()).contains(&work_items),
+        WORKGROUP_SIZE,
+        "a workgroup of {workgroup_size:?} must have 1 to {most} work-items"
+    );
+    require!(
+        group_segment_size <= max_lds_bytes,
+        GROUP_SEGMENT,
+        "a workgroup asks for {group_segment_size} bytes of LDS, and can have {max_lds_bytes}"
+    );
+    Ok(())
+}
+
+fn check_descriptor(
+    view: &View,
+    packet: &DispatchPacket,
+    descriptor: &KernelDescriptor,
+    entry: u64,
+) -> Outcome {
+    require!(entry.is_multiple_of(256), CODE, "the entry point {entry:#x} is not 256-byte aligned");
+    require!(descriptor.rsrc1 & PRIVILEGED == 0, CODE, "the kernel asks for privileged waves");
+    require!(descriptor.kernarg_preload == 0, CODE, "gfx11 cannot preload kernel arguments");
+    let (needs, gets) = (descriptor.group_segment_fixed_size, packet.group_segment_size);
+    require!(
+        needs <= gets,
+        GROUP_SEGMENT,
+        "the kernel needs {needs} bytes of LDS, and gets {gets}"
+    );
+    let (needs, gets) = (descriptor.private_segment_fixed_size, packet.private_segment_size);
+    if needs > gets {
+        let detail = format_args!("each work-item needs {needs} bytes of scratch, and gets {gets}");
+        return Err(Fault::new(FaultKind::Scratch, detail));
+    }
+    // Decoded code outlives its mapping, so the executor might not look.
+    view.check(entry, 4, Access::Execute, "the kernel's entry point")?;
+    if view.is_stale_code(entry) {
+        return Err(stale_code(entry));
+    }
+    Ok(())
+}
+
+pub fn stale_code(address: u64) -> Fault {
+    let detail = "the instruction cache has not been invalidated since this code was loaded";
+    Fault::new(FaultKind::Memory { address, access: Access::Execute }, detail)
+}
+
+fn set_user_sgprs(
+    launch: &mut Launch,
+    descriptor: &KernelDescriptor,
+    packet: &DispatchPacket,
+    source: &Source,
+    packet_index: u64,
+) -> Outcome {
+    let mut count = 0;
+    let mut offer = |property: CodeProperties, words: &[u32]| {
+        if descriptor.code_properties().contains(property) {
+            launch.user_sgprs[count..count + words.len()].copy_from_slice(words);
+            count += words.len();
+        }
+    };
+    let pair = |value: u64| [value as u32, (value >> 32) as u32];
+    offer(CodeProperties::PRIVATE_SEGMENT_BUFFER, &{ source.scratch.descriptor });
+    offer(CodeProperties::DISPATCH_PTR, &pair(source.slot));
+    offer(CodeProperties::QUEUE_PTR, &pair(source.queue));
+    offer(CodeProperties::KERNARG_SEGMENT_PTR, &pair(packet.kernarg_address));
+    offer(CodeProperties::DISPATCH_ID, &pair(packet_index));
+    offer(CodeProperties::FLAT_SCRATCH_INIT, &pair(source.scratch.address));
+    offer(CodeProperties::PRIVATE_SEGMENT_SIZE, &[packet.private_segment_size.next_multiple_of(4)]);
+    let declared = (descriptor.rsrc2 >> 1 & 0x1f) as usize;
+    require!(count <= declared, CODE, "the kernel asks for {count} user SGPRs and has {declared}");
+    Ok(())
+}

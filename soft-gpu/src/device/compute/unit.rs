@@ -1,0 +1,112 @@
+//! One resident workgroup's registers and LDS, and the caches in front of them.
+
+use core::fmt;
+use core::ops::Range;
+
+use aqueduct_core::{Access, FaultKind};
+use aqueduct_shader::{self as shader, CodeCache, ComputeUnit, Launch, Stop};
+
+use super::dispatch::{Dispatch, stale_code};
+use crate::device::driver::{Fault, Outcome};
+use crate::device::queue::Turn;
+use crate::device::view::{Tlb, View};
+
+#[derive(Default)]
+pub struct Unit {
+    /// The number of the dispatch that it last joined.
+    pub serial: u64,
+    /// The wave instructions since it last finished or let another workgroup in.
+    pub unfinished_for: u64,
+    launch: Launch,
+    kernel_object: u64,
+    scratch: u64,
+    /// Workgroups to start in the next run, and the most that this run may cost.
+    assigned: Option<(Range<u64>, u64)>,
+    executor: ComputeUnit,
+    code: CodeCache,
+    code_version: u64,
+    tlb: Tlb,
+}
+
+/// What came of [`Unit::run`].
+pub struct Run {
+    /// Never a fault.
+    pub stop: Stop,
+    pub cost: u64,
+    pub begun: u64,
+    pub not_begun: Range<u64>,
+}
+
+impl Unit {
+    /// Becomes the dispatch's `place`-th unit.
+    pub fn join(&mut self, serial: u64, dispatch: &Dispatch, place: u32) {
+        self.serial = serial;
+        self.launch = dispatch.launch;
+        self.kernel_object = dispatch.kernel_object;
+        self.scratch = dispatch.scratch_address + dispatch.scratch_stride * u64::from(place);
+    }
+
+    pub fn assign(&mut self, workgroups: Range<u64>, max_cost: u64) {
+        (self.assigned, self.unfinished_for) = (Some((workgroups, max_cost)), 0);
+    }
+
+    pub fn run(&mut self, turn: &Turn, budget: &mut u64) -> Outcome<Run> {
+        let version = turn.visit.code_version();
+        if core::mem::replace(&mut self.code_version, version) != version {
+            self.code.clear();
+        }
+        let (mut assigned, mut allowance) = (0, (*budget).max(1));
+        if let Some((workgroups, max_cost)) = self.assigned.take() {
+            (assigned, allowance) = (workgroups.end - workgroups.start, allowance.min(max_cost));
+            self.executor.start(&self.launch, workgroups, self.scratch).map_err(|error| {
+                Fault::new(FaultKind::DeviceLost, error).in_kernel(self.kernel_object)
+            })?;
+        }
+
+        let view = View::new(turn, &self.tlb);
+        let mut left = allowance;
+        let stop = self.executor.run(&mut self.code, &view, &mut left);
+        if let Stop::Fault(fault) = &stop {
+            return Err(describe(&view, fault).in_kernel(self.kernel_object));
+        }
+        let cost = allowance.saturating_sub(left).max(1);
+        *budget = budget.saturating_sub(cost);
+        let not_begun = self.executor.take_waiting();
+        let begun = assigned.saturating_sub(not_begun.end.saturating_sub(not_begun.start));
+        Ok(Run { stop, cost, begun, not_begun })
+    }
+}
+
+#[cold]
+fn describe(view: &View, fault: &shader::Fault) -> Fault {
+    use shader::FaultKind::*;
+    let kind = match fault.kind {
+        Denied { address, access: shader::Access::Execute, .. } if view.is_stale_code(address) => {
+            return stale_code(address);
+        }
+        Unmapped { address, access, .. } | Denied { address, access, .. } => {
+            let access = match access {
+                shader::Access::Read => Access::Read,
+                shader::Access::Write => Access::Write,
+                shader::Access::Execute => Access::Execute,
+            };
+            FaultKind::Memory { address, access }
+        }
+        Misaligned { .. } | OutOfRange { .. } => FaultKind::Violation,
+        Trap { .. } | Halted => FaultKind::Trap,
+        OutOfMemory(_) => FaultKind::DeviceLost,
+        _ => FaultKind::Instruction,
+    };
+    let detail = fmt::from_fn(|f| {
+        write!(f, "{}", fault.kind)?;
+        if let Some(instruction) = fault.instruction {
+            write!(f, ", in `{instruction}`")?;
+        }
+        let [x, y, z] = fault.workgroup;
+        write!(f, ", workgroup ({x}, {y}, {z}), wave {}", fault.wave)?;
+        fault.lane.map_or(Ok(()), |lane| write!(f, ", lane {lane}"))
+    });
+    let mut described = Fault::new(kind, detail);
+    described.report.pc = Some(fault.pc);
+    described
+}
