@@ -12,14 +12,44 @@ extern crate alloc;
 extern crate std;
 
 pub mod abi;
+mod clock;
+mod context;
+mod copy;
+mod device;
+mod dispatch;
 mod error;
+mod executable;
 mod fault;
 pub mod heap;
 pub mod loader;
+mod machine;
+mod memory;
 pub mod platform;
+mod queue;
+mod signal;
 pub mod sync;
 mod text;
+mod timing;
+mod trace;
 
+pub use clock::{Clocks, TickConverter};
+pub use context::{Context, ContextOptions};
+pub use copy::{CopyQueue, Rows, Transfer};
+pub use device::Device;
+pub use dispatch::{Arg, Args, AsArg, ByValue, Grid};
 pub use error::{Error, Result};
+pub use executable::{Executable, Kernel};
 pub use fault::{Access, Fault, FaultKind};
+pub use machine::Machine;
+pub use memory::{
+    AllocationInfo, Buffer, BufferOptions, Element, MemoryUsage, Pool, Role, View, ViewMut,
+};
+pub use platform::{Location, Priority, Trust};
+pub use queue::{
+    AgentCall, Batch, HostQueue, HostServer, Queue, QueueOptions, RawQueue, Sequence, Step, Ticket,
+};
+pub use signal::{Callback, Condition, Signal, SignalFuture};
+pub use sync::Ordering;
 pub use text::Text;
+pub use timing::Timing;
+pub use trace::{Recording, Span, SpanKind, Trace};

@@ -90,7 +90,8 @@ pub unsafe trait AddressSpace: Send + Sync {
 
     /// Makes an event, which lasts as long as the address space. Events are numbered from 0 in
     /// the order of their creation, and the core never asks for more than [`EventSet::CAPACITY`].
-    /// Only the first must succeed: signals share however many there are.
+    /// Only the first must succeed: signals share however many there are. The core has always
+    /// allocated a block first, and may [`sleep`](Self::sleep) or [`raise`](Self::raise) with no event.
     fn create_event(&self) -> Result<Event>;
 
     /// Wakes every thread that sleeps on one of `events`.

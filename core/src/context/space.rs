@@ -1,0 +1,75 @@
+//! The bottom layer of a context: the platform's address space, with its allocator and events.
+
+use alloc::boxed::Box;
+
+use spin::mutex::{SpinMutex, SpinMutexGuard};
+
+use super::events::Events;
+use crate::memory::Allocator;
+use crate::platform::{AddressSpace, DeviceInfo};
+use crate::{ContextOptions, FaultKind, Machine, Result};
+
+/// A mutex that [`Space::lock`] takes, so that waiting for it goes through the platform.
+#[derive(Default)]
+pub(crate) struct Lock<T>(SpinMutex<T>);
+
+impl<T> Lock<T> {
+    pub fn try_lock(&self) -> Option<SpinMutexGuard<'_, T>> {
+        self.0.try_lock()
+    }
+}
+
+/// Every allocation and queue holds a share in this, so it is the last thing to go.
+pub(crate) struct Space {
+    pub port: Box<dyn AddressSpace>,
+    pub allocator: Allocator,
+    pub events: Events,
+    pub machine: Machine,
+}
+
+impl Space {
+    pub fn open(machine: &Machine, options: &ContextOptions) -> Result<Self> {
+        Ok(Self {
+            port: machine.platform().open(options.trust)?,
+            allocator: Allocator::new(options),
+            events: Events::default(),
+            machine: machine.clone(),
+        })
+    }
+
+    /// The device with an index that [`Context::device`](crate::Context::device) has checked.
+    pub fn device(&self, index: usize) -> &DeviceInfo {
+        &self.machine.devices()[index]
+    }
+
+    /// Takes `lock`. In a forked child its holder may be gone, so each path that comes here has
+    /// first checked for a fault.
+    #[inline]
+    pub fn lock<'a, T>(&self, lock: &'a Lock<T>) -> SpinMutexGuard<'a, T> {
+        self.spin(|| lock.try_lock())
+    }
+
+    /// Waits for another thread of the host that is in the middle of a short step.
+    #[inline]
+    pub fn spin<T>(&self, mut attempt: impl FnMut() -> Option<T>) -> T {
+        let mut round = 0u32;
+        loop {
+            if let Some(outcome) = attempt() {
+                return outcome;
+            }
+            self.port.relax(round);
+            round = round.saturating_add(1);
+        }
+    }
+
+    /// Whether all this belongs to a parent process, so that drops must leave it alone.
+    pub fn is_forked(&self) -> bool {
+        self.port.fault().is_some_and(|report| report.kind == FaultKind::Forked)
+    }
+}
+
+impl Drop for Space {
+    fn drop(&mut self) {
+        self.trim();
+    }
+}

@@ -1,0 +1,122 @@
+//! Callbacks and wakers that wait for signals, and the thread that serves them.
+
+use alloc::boxed::Box;
+use core::task::Waker;
+
+use hashbrown::HashMap;
+
+use super::{Line, Lock, NEVER, State, Wake};
+use crate::platform::{EventSet, FaultReport};
+use crate::sync::{AtomicU32, Ordering::Relaxed};
+use crate::{Condition, FaultKind, Result, Signal};
+
+/// What to do when a watched signal is ready or the context ends.
+pub(crate) enum Action {
+    Call(Box<dyn FnOnce(Result<i64>) + Send>),
+    Wake(Waker),
+}
+
+struct Watch {
+    signal: Signal,
+    condition: Condition,
+    action: Action,
+    /// The value that met the condition, kept because it may change again.
+    met_by: Option<i64>,
+}
+
+impl Watch {
+    fn is_ready(&mut self) -> bool {
+        self.met_by = self.met_by.or_else(|| self.signal.test(self.condition));
+        self.met_by.is_some()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Watchers {
+    watches: Lock<HashMap<u64, Watch>>,
+    /// The [`EventSet`] of every signal that has been watched.
+    events: AtomicU32,
+}
+
+impl State {
+    /// Runs `action` once, later, and returns an id with which to cancel it.
+    pub fn watch(&self, signal: &Signal, condition: Condition, action: Action) -> Result<u64> {
+        self.check()?;
+        let id = self.new_id();
+        let mut watches = self.space.lock(&self.watchers.watches);
+        // The service thread takes the lock after the context ends, so it misses no watch.
+        if self.has_ended() {
+            drop(watches);
+            return Err(self.end(FaultReport::new(FaultKind::Aborted)));
+        }
+        watches.try_reserve(1)?;
+        let events = self.space.add_sleeper(signal.address());
+        self.watchers.events.fetch_or(events.0.into(), Relaxed);
+        #[expect(clippy::disallowed_methods, reason = "reserved above")]
+        watches.insert(id, Watch { signal: signal.clone(), condition, action, met_by: None });
+        drop(watches);
+        self.space.raise(Line::CONTEXT);
+        Ok(id)
+    }
+
+    /// Cancels a watch, and says whether it was still pending.
+    pub fn unwatch(&self, id: u64) -> bool {
+        let watch = self.space.lock(&self.watchers.watches).remove(&id);
+        watch.map(|watch| self.space.remove_sleeper(watch.signal.address())).is_some()
+    }
+
+    /// Runs the actions that are due. They run without a lock, so they may watch again.
+    pub fn run_watchers(&self) {
+        const AT_ONCE: usize = 16;
+        loop {
+            let fault = self.check().err();
+            let mut due = [const { None }; AT_ONCE];
+            let mut watches = self.space.lock(&self.watchers.watches);
+            let ready = watches.extract_if(|_, watch| watch.is_ready() || fault.is_some());
+            due.iter_mut().zip(ready).for_each(|(slot, (_, watch))| *slot = Some(watch));
+            drop(watches);
+
+            let more = due[AT_ONCE - 1].is_some();
+            for Watch { signal, action, met_by, .. } in due.into_iter().flatten() {
+                self.space.remove_sleeper(signal.address());
+                match (action, met_by.map(Ok).or(fault.clone().map(Err))) {
+                    (Action::Call(call), Some(outcome)) => call(outcome),
+                    (Action::Call(_), None) => {}
+                    (Action::Wake(waker), _) => waker.wake(),
+                }
+            }
+            if !more {
+                return;
+            }
+        }
+    }
+
+    /// The service thread. It also answers stalled queues, as every wait does.
+    pub(super) fn serve_until_end(&self) {
+        /// Ends the context if a callback panics, so that no future waits for a dead thread.
+        struct Leaving<'a>(&'a State);
+
+        impl Drop for Leaving<'_> {
+            fn drop(&mut self) {
+                self.0.end(FaultReport::new(FaultKind::Aborted));
+                self.0.run_watchers();
+            }
+        }
+
+        let _leaving = Leaving(self);
+        loop {
+            let events = self.watchers.events.load(Relaxed);
+            let outcome = self.block(NEVER, &Wake::Events(EventSet(events as u16)), 0, &mut || {
+                let mut watches = self.space.lock(&self.watchers.watches);
+                self.watchers.events.load(Relaxed) != events
+                    || watches.values_mut().any(Watch::is_ready)
+            });
+            if let Err(error) = outcome {
+                let detail = crate::Text::new(error);
+                self.end(FaultReport { detail, ..FaultReport::new(FaultKind::DeviceLost) });
+                return;
+            }
+            self.run_watchers();
+        }
+    }
+}

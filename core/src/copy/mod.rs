@@ -1,0 +1,72 @@
+//! Asynchronous copies and fills, on a device's SDMA engine.
+
+mod commands;
+mod engine;
+mod transfer;
+
+use core::time::Duration;
+
+pub(crate) use engine::CopyEngine;
+pub(crate) use transfer::Operation;
+pub use transfer::{Rows, Transfer};
+
+use crate::platform::Priority;
+use crate::queue::Stream;
+use crate::{Device, Result, Signal, Ticket, Timing};
+
+/// A stream of [`Transfer`]s that run in order, beside the device's kernels. Signals order it with
+/// other queues. Like a [`Queue`](crate::Queue), it keeps what it uses alive.
+pub struct CopyQueue {
+    engine: CopyEngine,
+    stream: Stream,
+}
+
+impl Device {
+    /// A new copy queue. A card has only a handful for all its processes.
+    pub fn copy_queue(&self) -> Result<CopyQueue> {
+        let engine = CopyEngine::new(self.context().state(), self.index(), Priority::Normal)?;
+        let stream = Stream { timeline: engine.timeline.clone(), context: self.context().clone() };
+        Ok(CopyQueue { engine, stream })
+    }
+}
+
+impl CopyQueue {
+    /// Enqueues `transfer`.
+    pub fn submit(&self, transfer: Transfer) -> Result<Ticket> {
+        self.engine.transfer(&self.stream.context, &transfer, None)
+    }
+
+    /// Enqueues `transfer`, and has the device note when it starts and ends.
+    pub fn submit_timed(&self, transfer: Transfer) -> Result<Timing> {
+        let context = &self.stream.context;
+        let timing = Timing::of_transfer(&context.device(self.stream.timeline.channel.device)?)?;
+        self.engine.transfer(context, &transfer, Some(&timing)).map(|_| timing)
+    }
+
+    /// Holds back all later transfers until `signal` is 0.
+    pub fn wait_for(&self, signal: &Signal) -> Result<Ticket> {
+        self.engine.wait_for(self.stream.context.state(), signal)
+    }
+
+    /// Decrements `signal` once all earlier transfers have finished.
+    pub fn signal(&self, signal: &Signal) -> Result<Ticket> {
+        self.engine.decrement(self.stream.context.state(), signal)
+    }
+
+    /// Runs `transfer` once `ready` is 0, and then takes `done` from 1 to 0.
+    pub(crate) fn between(&self, ready: &Signal, transfer: Transfer, done: &Signal) -> Result<()> {
+        self.wait_for(ready)?;
+        self.submit(transfer)?;
+        self.engine.complete(self.stream.context.state(), done).map(drop)
+    }
+
+    /// Waits until the transfers up to `ticket` have finished.
+    pub fn wait(&self, ticket: Ticket, timeout: Option<Duration>) -> Result<()> {
+        self.stream.wait(ticket, timeout)
+    }
+
+    /// Waits until all the transfers so far have finished.
+    pub fn synchronize(&self) -> Result<()> {
+        self.wait(self.stream.tail(), None)
+    }
+}

@@ -1,0 +1,255 @@
+//! Allocating from the platform's blocks, within a context's limit.
+
+use core::ptr::NonNull;
+
+use super::slab::{Claim, Class, Released, Slabs};
+use super::{AllocationInfo, Mapped, MemoryUsage, Role};
+use crate::context::{Lock, Space};
+use crate::heap::Shared;
+use crate::platform::{Block, BlockFlags, BlockRequest, Location, Node, PAGE_BYTES, Trust};
+use crate::sync::{AtomicU64, Ordering::Relaxed};
+use crate::{ContextOptions, Error, Result, Text};
+
+const SMALLEST_CELL: u64 = 64;
+const LARGEST_SHARED_CELL: u64 = 256 << 10;
+const LARGEST_SLAB: u64 = 2 << 20;
+const CELLS_PER_SLAB: u64 = 512;
+/// No GPU has a larger address space, and sums of such sizes cannot overflow.
+const LARGEST_REQUEST: u64 = 1 << 48;
+
+pub(crate) struct Allocator {
+    slabs: Lock<Slabs>,
+    reserved: AtomicU64,
+    limit: u64,
+    idle_limit: u64,
+    trust: Trust,
+}
+
+impl Allocator {
+    pub fn new(options: &ContextOptions) -> Self {
+        let (limit, idle_limit) = (options.memory_limit.unwrap_or(u64::MAX), options.cache_bytes);
+        let (slabs, reserved) = (Lock::default(), AtomicU64::new(0));
+        Self { slabs, reserved, limit, idle_limit, trust: options.trust }
+    }
+}
+
+/// The allocator's side of an address space.
+impl Space {
+    fn claim(&self, request: &BlockRequest, role: Role) -> Result<Claim> {
+        let BlockRequest { device, bytes, location, flags } = *request;
+        if bytes > LARGEST_REQUEST {
+            return Err(Error::OutOfMemory { bytes });
+        }
+        let exposed = self.exposes_pages(location);
+        let shared = match role {
+            _ if exposed => false,
+            Role::Signal => true,
+            Role::Queue | Role::Scratch => false,
+            Role::Buffer | Role::Code | Role::Internal => {
+                self.port.shares_blocks() && !flags.contains(BlockFlags::READ_ONLY)
+            }
+        };
+        let class = |cell_bytes| Class { device, location, flags, cell_bytes };
+        if shared {
+            let (cell_bytes, slab_bytes) = size_class(bytes);
+            let class = class(cell_bytes);
+            if let Some(claim) = self.lock(&self.allocator.slabs).claim(&class, bytes, role)? {
+                return Ok(claim);
+            }
+            match self.new_slab(class, slab_bytes, true, bytes, role) {
+                // A whole slab does not fit, but the request alone may.
+                Err(Error::OutOfMemory { .. } | Error::MemoryLimit { .. }) => {}
+                outcome => return outcome,
+            }
+        }
+        let block_bytes = if exposed { bytes.next_multiple_of(PAGE_BYTES) } else { bytes };
+        self.new_slab(class(block_bytes), block_bytes, false, bytes, role)
+    }
+
+    /// Whether a stranger's kernel could read another process's leftovers in the pages around an
+    /// allocation. Such an allocation gets pages of its own, which are cleared in full.
+    pub fn exposes_pages(&self, location: Location) -> bool {
+        self.allocator.trust == Trust::Untrusted
+            && location != Location::Host
+            && self.port.shares_blocks()
+    }
+
+    fn new_slab(
+        &self,
+        class: Class,
+        slab_bytes: u64,
+        reusable: bool,
+        bytes: u64,
+        role: Role,
+    ) -> Result<Claim> {
+        let Class { device, location, flags, .. } = class;
+        self.charge(slab_bytes)?;
+        let request = BlockRequest { device, bytes: slab_bytes, location, flags };
+        let block = self.port.allocate(&request).inspect_err(|_| self.refund(slab_bytes))?;
+        let claim = self.lock(&self.allocator.slabs).adopt(block, class, reusable, bytes, role);
+        claim.inspect_err(|_| self.free_block(&block))
+    }
+
+    fn free_block(&self, block: &Block) {
+        // SAFETY: the block is off the books, so no allocation, and so no queue, refers to it.
+        unsafe { self.port.free(block) };
+        self.refund(block.bytes);
+    }
+
+    fn release(&self, slabs: Released) {
+        slabs.into_iter().for_each(|slab| self.free_block(&slab.block));
+    }
+
+    /// Returns the cached blocks to the platform.
+    pub fn trim(&self) {
+        let slabs = self.lock(&self.allocator.slabs).trim();
+        self.release(slabs);
+    }
+
+    /// Counts the pages of so many `bytes` toward the limit.
+    pub fn charge(&self, bytes: u64) -> Result<()> {
+        let (pages, limit) = (bytes.next_multiple_of(PAGE_BYTES), self.allocator.limit);
+        let within = |reserved: u64| reserved.checked_add(pages).filter(|sum| *sum <= limit);
+        match self.allocator.reserved.fetch_update(Relaxed, Relaxed, within) {
+            Ok(_) => Ok(()),
+            Err(_) => Err(Error::MemoryLimit { bytes, limit }),
+        }
+    }
+
+    pub fn refund(&self, bytes: u64) {
+        self.allocator.reserved.fetch_sub(bytes.next_multiple_of(PAGE_BYTES), Relaxed);
+    }
+
+    pub fn memory_usage(&self) -> MemoryUsage {
+        let slabs = self.lock(&self.allocator.slabs);
+        let reserved_bytes = self.allocator.reserved.load(Relaxed);
+        MemoryUsage { used_bytes: slabs.used_bytes, cached_bytes: slabs.idle_bytes, reserved_bytes }
+    }
+
+    pub fn find(&self, address: u64) -> Option<AllocationInfo> {
+        self.lock(&self.allocator.slabs).find(address).map(|(info, _)| info)
+    }
+
+    /// The buffer that is closest to `address`. It takes linear time, so it is for reports.
+    pub fn nearest_buffer(&self, address: u64) -> Option<AllocationInfo> {
+        let slabs = self.lock(&self.allocator.slabs);
+        let buffers = slabs.iter().filter(|info| info.role == Role::Buffer);
+        buffers.min_by_key(|info| address.abs_diff(address.clamp(info.address, info.end() - 1)))
+    }
+
+    /// Calls `visit` on a range that a device named, if it lies in one live allocation that the
+    /// CPU can see. The allocation cannot be freed meanwhile.
+    pub fn with_range<R>(
+        &self,
+        address: u64,
+        bytes: usize,
+        visit: impl FnOnce(Mapped) -> R,
+    ) -> Option<R> {
+        let slabs = self.lock(&self.allocator.slabs);
+        let (_, block) =
+            slabs.find(address).filter(|(info, _)| info.end() - address >= bytes as u64)?;
+        let start = host_pointer(&block, address)?;
+        // SAFETY: the range is within a block, which the lock keeps on the books.
+        Some(visit(unsafe { Mapped::new(start, bytes) }))
+    }
+}
+
+/// The cell that holds `bytes`, and the slab that holds such cells.
+fn size_class(bytes: u64) -> (u64, u64) {
+    let power = bytes.next_power_of_two().max(SMALLEST_CELL);
+    if power <= LARGEST_SHARED_CELL {
+        return (power, (power * CELLS_PER_SLAB).min(LARGEST_SLAB));
+    }
+    // Rounding by a sixteenth lets similar requests reuse a block. Beyond that it only wastes.
+    let cell = bytes.next_multiple_of((power / 16).min(LARGEST_SLAB));
+    (cell, cell)
+}
+
+fn host_pointer(block: &Block, address: u64) -> Option<NonNull<u8>> {
+    // SAFETY: both callers pass an address within the block.
+    block.host.map(|host| unsafe { host.add((address - block.address) as usize) })
+}
+
+/// Memory that is freed as soon as it is dropped, whatever still uses it.
+pub(crate) struct Allocation {
+    space: Shared<Space>,
+    /// This allocation as if it were a block, which it is unless it shares one.
+    pub extent: Block,
+    backing: Block,
+    pub device: usize,
+    pub location: Location,
+}
+
+impl Allocation {
+    /// Use [`State::allocate`](crate::context::State::allocate), which wraps this.
+    pub fn new(space: &Shared<Space>, request: BlockRequest, role: Role) -> Result<Self> {
+        let BlockRequest { device, bytes, location, .. } = request;
+        if location == Location::VisibleDevice && !space.device(device).memory_is_visible {
+            return Err(Error::unsupported(format_args!(
+                "the CPU cannot see the memory of GPU {device}; turn on Resizable BAR in the \
+                 firmware, or use host memory"
+            )));
+        }
+        let Claim { block, address, zeroed } = space.claim(&request, role)?;
+        let extent = Block { address, bytes, host: host_pointer(&block, address), zeroed, ..block };
+        Ok(Self { space: space.clone(), extent, backing: block, device, location })
+    }
+
+    /// Runs `clear` on the allocation widened to its whole block, which it must not share.
+    pub fn clear_block(&mut self, clear: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
+        let extent = core::mem::replace(&mut self.extent, self.backing);
+        let outcome = clear(self);
+        self.extent = Block { zeroed: true, ..extent };
+        outcome
+    }
+
+    #[inline]
+    pub fn address(&self) -> u64 {
+        self.extent.address
+    }
+
+    /// The CPU's view, which is empty if it has none.
+    #[inline]
+    pub fn mapped(&self) -> Mapped<'_> {
+        let Some(start) = self.extent.host else { return Mapped::EMPTY };
+        // SAFETY: the platform keeps the block valid until it is freed, which `self` prevents.
+        unsafe { Mapped::new(start, self.extent.bytes as usize) }
+    }
+
+    /// Makes the CPU's writes visible to the device.
+    pub fn flush(&self) {
+        if self.location != Location::Host {
+            self.space.port.flush_writes(self.device);
+        }
+    }
+
+    /// Lets `device` reach the memory too.
+    pub fn map_on(&self, device: usize) -> Result<()> {
+        let (space, owner) = (&self.space, self.device);
+        if device == owner || space.lock(&space.allocator.slabs).is_mapped(self.address(), device) {
+            return Ok(());
+        }
+        if self.location != Location::Host
+            && space.device(device).link_to(Node::Device(owner)).is_none()
+        {
+            return Err(Error::unsupported(format_args!(
+                "GPU {device} has no link to the memory of GPU {owner}; use host memory"
+            )));
+        }
+        space.port.map(&self.backing, device)?;
+        space.lock(&space.allocator.slabs).note_mapped(self.address(), device);
+        Ok(())
+    }
+
+    pub fn set_label(&self, label: Text) {
+        self.space.lock(&self.space.allocator.slabs).set_label(self.address(), label);
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let Allocator { slabs, idle_limit, .. } = &self.space.allocator;
+        let released = self.space.lock(slabs).free(self.address(), *idle_limit);
+        self.space.release(released);
+    }
+}

@@ -1,0 +1,142 @@
+//! Borrowed ranges of buffers.
+
+use alloc::vec::Vec;
+use core::marker::PhantomData;
+use core::ops::{Bound, Deref, RangeBounds};
+
+use zerocopy::IntoBytes;
+
+use super::{Buffer, Element, Handle, staging};
+use crate::{Error, Result, heap};
+
+/// A range of a [`Buffer`] that may be read.
+#[derive(Clone, Copy)]
+pub struct View<'a, T> {
+    pub(crate) handle: &'a Handle,
+    /// In bytes.
+    pub(crate) offset: usize,
+    len: usize,
+    pub(crate) read_only: bool,
+    element: PhantomData<fn() -> T>,
+}
+
+/// A range of a [`Buffer`] that may be written. It does all that a [`View`] does.
+pub struct ViewMut<'a, T>(pub(crate) View<'a, T>);
+
+impl<'a, T: Element> View<'a, T> {
+    #[inline]
+    pub(super) fn whole(handle: &'a Handle, len: usize, read_only: bool) -> Self {
+        Self { handle, offset: 0, len, read_only, element: PhantomData }
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The GPU address of the first element.
+    #[inline]
+    pub fn address(&self) -> u64 {
+        self.handle.allocation().address() + self.offset as u64
+    }
+
+    /// The same range, as bytes.
+    #[inline]
+    pub fn bytes(&self) -> View<'a, u8> {
+        let Self { handle, offset, len, read_only, .. } = *self;
+        View { handle, offset, len: len * size_of::<T>(), read_only, element: PhantomData }
+    }
+
+    /// A range of these elements.
+    #[inline]
+    pub fn view(&self, range: impl RangeBounds<usize>) -> Result<Self> {
+        // Wider than `usize`, so that no bound can overflow.
+        let start = match range.start_bound() {
+            Bound::Included(&start) => start as u128,
+            Bound::Excluded(&start) => start as u128 + 1,
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&end) => end as u128 + 1,
+            Bound::Excluded(&end) => end as u128,
+            Bound::Unbounded => self.len as u128,
+        };
+        if start > end || end > self.len as u128 {
+            return Err(Error::invalid(format_args!(
+                "the range {start}..{end} is outside a buffer of {} elements",
+                self.len
+            )));
+        }
+        let offset = self.offset + start as usize * size_of::<T>();
+        Ok(Self { offset, len: (end - start) as usize, ..*self })
+    }
+
+    /// Waits for the work that uses the buffer, then copies the range into `out`.
+    pub fn read(&self, out: &mut [T]) -> Result<()> {
+        self.check_len(out.len())?;
+        self.handle.wait_idle()?;
+        staging::read(self.bytes(), out.as_mut_bytes())
+    }
+
+    /// Waits for the work that uses the buffer, then copies the range into a new vector.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        let mut out = heap::filled(T::new_zeroed(), self.len)?;
+        self.read(&mut out)?;
+        Ok(out)
+    }
+
+    pub(crate) fn check_len(&self, other: usize) -> Result<()> {
+        if other != self.len {
+            return Err(Error::invalid(format_args!(
+                "cannot copy between {} elements and {other}; take a view of the longer side",
+                self.len
+            )));
+        }
+        Ok(())
+    }
+}
+
+impl<'a, T: Element> ViewMut<'a, T> {
+    /// Waits for the work that uses the buffer, then overwrites the range with `data`.
+    pub fn write(&mut self, data: &[T]) -> Result<()> {
+        self.check_len(data.len())?;
+        self.handle.wait_idle()?;
+        staging::write(self.bytes(), data.as_bytes())
+    }
+
+    /// The elements before `middle`, and the rest.
+    pub fn split_at(self, middle: usize) -> Result<(Self, Self)> {
+        Ok((Self(self.0.view(..middle)?), Self(self.0.view(middle..)?)))
+    }
+}
+
+impl<'a, T> Deref for ViewMut<'a, T> {
+    type Target = View<'a, T>;
+
+    fn deref(&self) -> &View<'a, T> {
+        &self.0
+    }
+}
+
+impl<'a, T: Element> From<&'a Buffer<T>> for View<'a, T> {
+    fn from(buffer: &'a Buffer<T>) -> Self {
+        buffer.as_view()
+    }
+}
+
+impl<'a, T: Element> From<&'a mut Buffer<T>> for ViewMut<'a, T> {
+    fn from(buffer: &'a mut Buffer<T>) -> Self {
+        buffer.as_view_mut()
+    }
+}
+
+impl<'a, T> From<ViewMut<'a, T>> for View<'a, T> {
+    fn from(view: ViewMut<'a, T>) -> Self {
+        view.0
+    }
+}

@@ -1,0 +1,101 @@
+//! Queues whose users write their own packets.
+
+use core::time::Duration;
+
+use super::{Channel, QueueOptions};
+use crate::abi::{Packet, pm4};
+use crate::context::Wake;
+use crate::heap::Shared;
+use crate::platform::Priority;
+use crate::sync::Ordering::Acquire;
+use crate::{Context, Device, Error, Result};
+
+/// A bare AQL ring, as HSA programs use: [reserve](Self::reserve), [publish](Self::publish), then
+/// [ring](Self::ring).
+///
+/// It checks and tracks nothing, so its user keeps alive what the packets name, and dropping it
+/// kills whatever is still running. Scratch still grows by itself.
+pub struct RawQueue {
+    channel: Shared<Channel>,
+    context: Context,
+}
+
+impl Device {
+    /// A new bare ring.
+    pub fn raw_queue(&self, options: QueueOptions) -> Result<RawQueue> {
+        let context = self.context().clone();
+        let queue = RawQueue {
+            channel: Channel::compute(context.state(), self.index(), &options)?,
+            context,
+        };
+        // Nothing tells us when a packet will need scratch.
+        queue.context.start_service()?;
+        Ok(queue)
+    }
+}
+
+impl RawQueue {
+    /// The address of the `amd_queue_t`, which starts with an `hsa_queue_t`.
+    pub fn address(&self) -> u64 {
+        self.channel.memory.address()
+    }
+
+    /// Reserves `count` consecutive slots if they are free, and returns the first one's index.
+    /// The device stops at each until it is published.
+    #[inline]
+    pub fn try_reserve(&self, count: u32) -> Option<u64> {
+        let ring = self.channel.ring();
+        self.channel
+            .room
+            .reserve(ring.write_index(), count.into(), || ring.read_index().load(Acquire))
+    }
+
+    /// Like [`try_reserve`](Self::try_reserve), but waits for room.
+    pub fn reserve(&self, count: u32, timeout: Option<Duration>) -> Result<u64> {
+        let slots = self.channel.memory.slot_count();
+        if u64::from(count) > slots {
+            return Err(Error::invalid(format_args!("{count} packets never fit {slots} slots")));
+        }
+        self.context.state().wait_for(timeout, Wake::Nothing, || self.try_reserve(count))
+    }
+
+    /// Writes `packet` to its slot. The device may start it at once.
+    ///
+    /// # Safety
+    /// The caller has reserved `index` and not yet published it. The packet is as safe as
+    /// [`Queue::launch`](super::Queue::launch) demands, and all that it names outlives it.
+    #[inline]
+    pub unsafe fn publish(&self, index: u64, packet: impl Into<Packet>) {
+        self.channel.ring().publish(index, &packet.into());
+    }
+
+    /// Rings the doorbell for the packets up to and including `index`.
+    #[inline]
+    pub fn ring(&self, index: u64) {
+        self.channel.hardware.ring(index);
+    }
+
+    /// The packet that must run, and finish, between loading code and dispatching it.
+    pub fn code_invalidation(&self) -> Result<pm4::IndirectPacket> {
+        self.channel.invalidation()
+    }
+
+    /// Changes how the queue competes with others.
+    pub fn set_priority(&self, priority: Priority) -> Result<()> {
+        self.channel.set_priority(self.context.state(), priority)
+    }
+
+    /// Confines later kernels to the compute units whose bits are set in `mask`.
+    pub fn set_cu_mask(&self, mask: &[u32]) -> Result<()> {
+        self.channel.set_cu_mask(self.context.state(), mask)
+    }
+}
+
+impl Drop for RawQueue {
+    fn drop(&mut self) {
+        let state = self.context.state();
+        if !state.space.is_forked() {
+            state.close_channel(&self.channel);
+        }
+    }
+}
