@@ -34,6 +34,9 @@ impl Text {
     /// Displays borrowed `text` with the same escaping.
     pub fn escape(text: &str) -> impl fmt::Display {
         fmt::from_fn(move |f| {
+            if text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte)) {
+                return f.write_str(text);
+            }
             text.chars().try_for_each(|c| match c {
                 '\\' | '"' | '\'' => f.write_char(c),
                 _ => write!(f, "{}", c.escape_debug()),

@@ -62,6 +62,17 @@ pub enum KernelRole {
     Destructor,
 }
 
+impl KernelRole {
+    /// A word for a kernel with this role.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Normal => "kernel",
+            Self::Constructor => "constructor",
+            Self::Destructor => "destructor",
+        }
+    }
+}
+
 impl<'a> KernelInfo<'a> {
     /// The arguments that a caller gives, in order.
     #[inline]

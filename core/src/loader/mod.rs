@@ -14,6 +14,7 @@ mod kernel;
 pub mod limits;
 #[cfg(feature = "linking")]
 mod link;
+mod listing;
 mod metadata;
 mod names;
 mod relocation;
