@@ -79,6 +79,10 @@ unsafe impl Platform for Kfd {
         let gpu_hz = self.tick_rates[device].get_or_try_init(|| clock::tick_rate(gpu))?;
         clock::sample(&Driver::require()?.primary.kfd, gpu, *gpu_hz)
     }
+
+    fn spawn(&self, work: Box<dyn FnOnce() + Send>) -> Result<Box<dyn Send + Sync>> {
+        aqueduct_soft_gpu::spawn_thread(work)
+    }
 }
 
 /// Nothing here panics with a lock held, so poisoning means nothing.
