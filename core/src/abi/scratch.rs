@@ -37,6 +37,8 @@ pub struct ScratchFormat {
     shader_engines: u32,
     compute_units: u32,
     slots_per_cu: u32,
+    /// What one queue may take, and keep, for the sake of speed.
+    budget_bytes: u64,
 }
 
 impl ScratchFormat {
@@ -44,6 +46,7 @@ impl ScratchFormat {
     pub const MAX_WAVE_BYTES: u32 = 8_387_584;
 
     const WAVES_BITS: u32 = 12;
+    const LARGEST_WORKGROUP_WAVES: u32 = 1024 / 32;
 
     /// The rules for `device`.
     pub fn of(device: &DeviceInfo) -> Self {
@@ -63,6 +66,8 @@ impl ScratchFormat {
             shader_engines,
             compute_units,
             slots_per_cu,
+            // An XCC reaches its part through 32-bit offsets.
+            budget_bytes: (device.memory_bytes / 8).min(u64::from(u32::MAX) * u64::from(xccs)),
         }
     }
 
@@ -72,15 +77,19 @@ impl ScratchFormat {
         (bytes <= Self::MAX_WAVE_BYTES).then_some(bytes)
     }
 
-    /// The waves that can hold scratch at once when the device is full.
-    pub fn max_waves(&self) -> u32 {
-        self.compute_units.next_multiple_of(self.shader_engines).saturating_mul(self.slots_per_cu)
-    }
-
-    /// The fewest waves that let workgroups of `group_waves` run: one on each shader engine. Any
-    /// multiple of this is a valid count too.
-    pub fn min_waves(&self, group_waves: u32) -> u32 {
-        self.shader_engines.saturating_mul(group_waves.max(1))
+    /// The counts of waves to make room for, best first. With fewer the device is not full, but
+    /// still runs every dispatch.
+    ///
+    /// The command processor asks for more only when a wave's size is too small, so even the last
+    /// count holds the largest workgroup on each shader engine.
+    pub fn wave_counts(&self, wave_bytes: u32) -> impl Iterator<Item = u32> + use<> {
+        let least = self.shader_engines.saturating_mul(Self::LARGEST_WORKGROUP_WAVES);
+        let slots = self.compute_units.next_multiple_of(self.shader_engines);
+        let slots = slots.saturating_mul(self.slots_per_cu);
+        let affordable = u32::try_from(self.budget_bytes / u64::from(wave_bytes.max(1)));
+        let round = move |waves: u32| (waves / least).max(1) * least;
+        let first = round(affordable.map_or(slots, |waves| waves.min(slots)));
+        core::iter::successors(Some(first), move |&waves| (waves > least).then(|| round(waves / 2)))
     }
 
     /// Describes room for `waves` of `wave_bytes` at `address`; all zero for a queue without any.
@@ -107,5 +116,56 @@ impl ScratchFormat {
     pub fn decode(&self, state: &ScratchState) -> (u32, u32) {
         let counted = state.tmpring_size & ((1 << Self::WAVES_BITS) - 1);
         ((state.tmpring_size >> Self::WAVES_BITS).saturating_mul(self.unit), counted * self.parts)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::vec::Vec;
+
+    use super::*;
+    use crate::platform::Gfx;
+
+    fn card(gfx: Gfx, compute_units: u32, shader_engines: u32, xccs: u32) -> ScratchFormat {
+        ScratchFormat::of(&DeviceInfo {
+            gfx,
+            compute_units,
+            shader_engines,
+            xccs,
+            scratch_slots_per_cu: 32,
+            memory_bytes: u64::from(xccs) << 36,
+            ..DeviceInfo::default()
+        })
+    }
+
+    #[test]
+    fn small_waves_fill_the_device_and_fall_back_to_one_workgroup_an_engine() {
+        let counts: Vec<_> = card(Gfx::new(11, 0, 0), 96, 6, 1).wave_counts(1024).collect();
+        assert_eq!(counts, [96 * 32, 1536, 768, 384, 6 * 32]);
+    }
+
+    #[test]
+    fn every_count_suits_the_registers() {
+        let cards = [
+            card(Gfx::new(9, 0, 6), 60, 4, 1),
+            card(Gfx::new(9, 0, 10), 110, 8, 1),
+            card(Gfx::new(9, 4, 2), 304, 32, 8),
+            card(Gfx::new(10, 3, 0), 80, 4, 1),
+            card(Gfx::new(11, 0, 0), 84, 6, 1),
+            card(Gfx::new(12, 0, 1), 64, 4, 1),
+        ];
+        for format in cards {
+            for lane_bytes in [4, 1000, 16 << 10, 131_056] {
+                let wave_bytes = format.wave_bytes(lane_bytes, 64).unwrap();
+                for waves in format.wave_counts(wave_bytes) {
+                    let state = format.encode(0, wave_bytes, waves);
+                    let described = u64::from(state.descriptor[2]) * u64::from(format.xccs);
+                    assert_eq!(described, u64::from(wave_bytes) * u64::from(waves));
+                    let counted = waves.min(format.compute_units * format.slots_per_cu);
+                    assert_eq!(format.decode(&state), (wave_bytes, counted));
+                    assert_eq!(counted % format.shader_engines, 0);
+                }
+            }
+        }
     }
 }

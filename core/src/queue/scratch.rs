@@ -26,7 +26,6 @@ pub(super) struct Scratch {
 struct Held {
     memory: Option<Allocation>,
     wave_bytes: u32,
-    group_waves: u32,
 }
 
 impl Scratch {
@@ -87,40 +86,28 @@ impl Scratch {
     fn grow(&self, state: &State, channel: &Channel, lanes: u32) -> Result<()> {
         let format = ScratchFormat::of(state.space.device(self.device));
         let held = &mut *state.space.lock(&self.held);
-        let need = |packet: DispatchPacket| {
-            let items = packet.workgroup_size.iter().map(|size| u64::from(*size)).product::<u64>();
-            let group_waves = (items.min(1024) as u32).div_ceil(lanes);
-            (format.wave_bytes(packet.private_segment_size, lanes), group_waves)
-        };
-        let lacking = |(bytes, group_waves): &(Option<u32>, u32)| {
-            bytes.is_none_or(|bytes| bytes > held.wave_bytes) || *group_waves > held.group_waves
-        };
-        let Some((wave_bytes, group_waves)) = waiting_dispatches(channel).map(need).find(lacking)
-        else {
-            return Err(Error::invalid("the queue asks for scratch that no packet needs"));
-        };
-        let wave_bytes = wave_bytes
-            .ok_or_else(|| Error::invalid("a wave asks for more than the hardware can address"))?
-            .max(held.wave_bytes);
+        let wave_bytes = waiting_dispatches(channel)
+            .map(|packet| format.wave_bytes(packet.private_segment_size, lanes))
+            .find(|bytes| bytes.is_none_or(|bytes| bytes > held.wave_bytes))
+            .ok_or_else(|| Error::invalid("the queue asks for scratch that no packet needs"))?
+            .ok_or_else(|| Error::invalid("a wave asks for more than the hardware can address"))?;
 
-        // A device that cannot be filled with waves still runs them, only fewer at a time.
         held.memory = None;
-        let step = format.min_waves(group_waves);
-        let mut waves = format.max_waves().max(step);
-        let memory = loop {
+        let mut counts = format.wave_counts(wave_bytes).peekable();
+        let (memory, waves) = loop {
+            let waves = counts.next().unwrap_or_default();
             let (bytes, flags) = (u64::from(wave_bytes) * u64::from(waves), BlockFlags::empty());
             let request =
                 BlockRequest { device: self.device, bytes, location: Location::Device, flags };
             match state.allocate(request, Role::Scratch) {
-                Err(Error::OutOfMemory { .. } | Error::MemoryLimit { .. }) if waves > step => {
-                    waves = (waves / 2 / step).max(1) * step;
-                }
-                memory => break memory?,
+                Err(Error::OutOfMemory { .. } | Error::MemoryLimit { .. })
+                    if counts.peek().is_some() => {}
+                memory => break (memory?, waves),
             }
         };
         let fields = format.encode(memory.address(), wave_bytes, waves);
         channel.ring().control.write(offset_of!(AmdQueue, scratch), &fields);
-        *held = Held { memory: Some(memory), wave_bytes, group_waves: waves / format.min_waves(1) };
+        *held = Held { memory: Some(memory), wave_bytes };
         Ok(())
     }
 }
