@@ -4,7 +4,7 @@ use zerocopy::IntoBytes;
 
 use super::Operation;
 use crate::abi::{AmdSignal, sdma};
-use crate::platform::{DeviceInfo, LinkKind, Node};
+use crate::platform::{DeviceInfo, Gfx, LinkKind, Node};
 
 /// One packet.
 #[derive(Clone, Copy, Debug)]
@@ -37,15 +37,6 @@ impl Command {
         Self::Timestamp(sdma::Timestamp { header: sdma::Timestamp::OPCODE, address })
     }
 
-    /// Waits for the signal at `signal` to be 0: first its high word, then its low one.
-    pub fn wait_for_zero(signal: u64) -> [Self; 2] {
-        let header = sdma::Poll::OPCODE | sdma::Poll::MEMORY_EQUALS;
-        [4, 0].map(|half| {
-            let (address, timing) = (value_of(signal) + half, sdma::Poll::FOR_EVER);
-            Self::Poll(sdma::Poll { header, address, value: 0, mask: u32::MAX, timing })
-        })
-    }
-
     /// Needs [`Dialect::atomics`].
     pub fn decrement(signal: u64) -> Self {
         let (header, address) = (sdma::Atomic::OPCODE | sdma::Atomic::ADD_64, value_of(signal));
@@ -69,6 +60,8 @@ pub(super) struct Dialect {
     fence_flags: u32,
     flushes_hdp: bool,
     manages_caches: bool,
+    /// How often each poll is written. Before gfx90a, one may end too early.
+    polls: usize,
     /// Whether an atomic operation can reach host memory.
     pub atomics: bool,
 }
@@ -85,8 +78,19 @@ impl Dialect {
             flushes_hdp: (gfx.major, gfx.minor) != (10, 1)
                 && host.is_none_or(|link| link.kind != LinkKind::Xgmi),
             manages_caches: gfx.major >= 10,
+            polls: if gfx < Gfx::new(9, 0, 10) || gfx == Gfx::new(9, 0, 12) { 2 } else { 1 },
             atomics: host.is_some_and(|link| link.atomics),
         }
+    }
+
+    /// Waits for the signal at `signal` to be 0: first its high word, then its low one.
+    pub fn wait_for_zero(self, signal: u64) -> impl Iterator<Item = Command> + Clone {
+        let header = sdma::Poll::OPCODE | sdma::Poll::MEMORY_EQUALS;
+        [4, 0].into_iter().flat_map(move |half| {
+            let (address, timing) = (value_of(signal) + half, sdma::Poll::FOR_EVER);
+            let poll = sdma::Poll { header, address, value: 0, mask: u32::MAX, timing };
+            core::iter::repeat_n(Command::Poll(poll), self.polls)
+        })
     }
 
     /// Makes earlier writes by the CPU and by kernels visible to the engine.

@@ -98,11 +98,7 @@ impl CopyEngine {
 
     /// Holds back later work until `signal` is 0.
     pub fn wait_for(&self, state: &State, signal: &Signal) -> Result<Ticket> {
-        self.submit(
-            state,
-            Command::wait_for_zero(signal.address()).into_iter(),
-            [&signal.0].into_iter(),
-        )
+        self.submit(state, self.dialect.wait_for_zero(signal.address()), [&signal.0].into_iter())
     }
 
     /// Decrements `signal` after all earlier work.
