@@ -51,15 +51,15 @@ pub struct Region {
 impl Region {
     /// Reserves `bytes`, rounded up to pages. The CPU cannot access them yet.
     pub fn reserve(bytes: u64) -> Result<Self> {
+        let too_large = Error::OutOfMemory { bytes };
         let bytes = usize::try_from(bytes).ok().and_then(|n| n.checked_next_multiple_of(PAGE));
-        let bytes = bytes.and_then(NonZeroUsize::new);
-        let bytes = bytes.ok_or_else(|| Error::invalid("no GPU memory can have that size"))?;
+        let Some(bytes) = bytes.and_then(NonZeroUsize::new) else { return Err(too_large) };
         let align = if bytes.get() >= HUGE_PAGE { HUGE_PAGE } else { PAGE };
         // Aligning takes less than `align`, which leaves at least the guard page.
         let padded = bytes.saturating_add(align);
         // SAFETY: the kernel picks unused addresses.
         let base = unsafe { mman::mmap_anonymous(None, padded, ProtFlags::PROT_NONE, UNBACKED) };
-        let base = base.map_err(failed("mmap"))?.cast::<u8>();
+        let base = base.map_err(|_| too_large)?.cast::<u8>();
         // SAFETY: the offset stays within the padding.
         let start = unsafe { base.add(base.align_offset(align)) };
         let reserved = Pages { start: base, bytes: padded };

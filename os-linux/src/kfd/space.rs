@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use aqueduct_core::platform::{
     AddressSpace, Block, BlockRequest, Event, EventSet, FaultReport, HardwareQueue, Location,
@@ -11,7 +12,6 @@ use aqueduct_core::{Error, Result};
 
 use super::context::Context;
 use super::driver::Lease;
-use super::events::Events;
 use super::health::{self, Health};
 use super::memory::Allocation;
 use super::queue::Queue;
@@ -39,12 +39,6 @@ impl Space {
 
     fn blocks(&self) -> Result<MutexGuard<'_, HashMap<u64, Allocation>>> {
         self.context().map(|_| lock(&self.blocks))
-    }
-
-    /// The events. Their page must belong to some GPU, so the first serves if none is in use.
-    fn events(&self) -> Result<&Events> {
-        let context = self.context()?;
-        Ok(context.attach(context.attached().next().unwrap_or(0))?.events)
     }
 }
 
@@ -93,7 +87,9 @@ unsafe impl AddressSpace for Space {
     }
 
     fn create_event(&self) -> Result<Event> {
-        let events = self.events()?;
+        // The page of events must belong to some GPU, so the first serves if none is in use.
+        let context = self.context()?;
+        let events = context.attach(context.attached().next().unwrap_or(0))?.events;
         let mut made = lock(&self.events_made);
         events.signal(*made).inspect(|_| *made += 1)
     }
@@ -118,8 +114,13 @@ unsafe impl AddressSpace for Space {
             left_ms.min(i32::MAX as u64) as u32
         });
         let still_waiting = || self.health.is_sound() && still_waiting();
-        if let Some(exception) = self.events()?.wait(events, timeout_ms, still_waiting)? {
-            let context = &self.lease.context;
+        let context = &self.lease.context;
+        let Some(all) = context.events() else {
+            // Before any GPU is in use nothing can wake us, so nap.
+            std::thread::sleep(Duration::from_millis(timeout_ms.min(1).into()));
+            return Ok(());
+        };
+        if let Some(exception) = all.wait(events, timeout_ms, still_waiting)? {
             self.health.end(context, health::describe(context, &exception));
         }
         Ok(())
