@@ -57,6 +57,9 @@ pub struct DeviceInfo {
     pub scratch_slots_per_cu: u32,
     /// The most LDS that a workgroup can have.
     pub lds_bytes: u32,
+    /// Whether LDS and registers are wiped between contexts, so that no kernel can read what a
+    /// stranger's left there.
+    pub clears_lds: bool,
     /// The first flat address that reaches LDS.
     pub group_aperture: u64,
     /// The first flat address that reaches scratch.

@@ -153,6 +153,7 @@ impl TopologyNode {
             waves_per_cu: node.get("max_waves_per_simd") * node.get("simd_per_cu"),
             scratch_slots_per_cu: node.get("max_slots_scratch_cu"),
             lds_bytes: node.get("lds_size_in_kb") * 1024,
+            clears_lds: self.enforces_isolation(),
             group_aperture: apertures.lds_base,
             private_aperture: apertures.scratch_base,
             memory_bytes: banks.iter().map(|bank| bank.get_wide("size_in_bytes")).sum(),
@@ -160,6 +161,14 @@ impl TopologyNode {
             queue_overhead_bytes: gpu.save_area.total_bytes(),
             links: self.links(owners)?,
         })
+    }
+
+    /// Whether the driver runs its cleaner shader between processes. The file has a mode for each
+    /// partition, and only mode 1 means that.
+    fn enforces_isolation(&self) -> bool {
+        let minor = self.properties.get("drm_render_minor");
+        let path = format!("/sys/class/drm/renderD{minor}/device/enforce_isolation");
+        read(Path::new(&path)).is_ok_and(|modes| modes.trim().split(' ').all(|mode| mode == "1"))
     }
 
     /// The shortest link to each owner of memory.

@@ -110,6 +110,7 @@ fn describe(index: usize, options: &Options) -> Result<DeviceInfo> {
         waves_per_cu: 32,
         scratch_slots_per_cu: 32,
         lds_bytes: Launch::MAX_LDS_BYTES,
+        clears_lds: true,
         group_aperture: 1 << 48,
         private_aperture: 2 << 48,
         memory_bytes: options.memory_bytes,
