@@ -13,6 +13,8 @@ extern crate std;
 
 pub mod abi;
 mod clock;
+#[cfg(feature = "conformance")]
+pub mod conformance;
 mod context;
 mod copy;
 mod device;
