@@ -55,7 +55,7 @@ struct Owner {
 
 impl Context {
     pub(crate) fn open(machine: &Machine, options: ContextOptions) -> Result<Self> {
-        let state = heap::shared(State::new(Space::open(machine, &options)?)?)?;
+        let state = heap::shared(State::new(Space::open(machine, &options)?, &options)?)?;
         heap::shared(Owner { service_thread: Once::new(), state }).map(Self)
     }
 

@@ -40,7 +40,7 @@ pub(crate) struct State {
 }
 
 impl State {
-    pub(super) fn new(space: Space) -> Result<Self> {
+    pub(super) fn new(space: Space, options: &crate::ContextOptions) -> Result<Self> {
         let devices = space.machine.devices().iter();
         Ok(Self {
             channels: Lock::default(),
@@ -50,7 +50,7 @@ impl State {
             graveyard: Graveyard::default(),
             watchers: Watchers::default(),
             tracer: Tracer::default(),
-            code: LoadedCode::default(),
+            code: LoadedCode::new(options),
             deadline: AtomicU64::new(NEVER),
             fault: Once::new(),
             ended: AtomicBool::new(false),

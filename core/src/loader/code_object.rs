@@ -7,8 +7,8 @@ use object::{
 use zerocopy::IntoBytes;
 
 use super::{
-    DESCRIPTOR_SUFFIX, Image, KernelInfo, NearNames, Target, VariableInfo,
-    elf::{Elf, Header, Rela, Symbols},
+    Binding, DESCRIPTOR_SUFFIX, Image, KernelInfo, NearNames, Target, VariableInfo,
+    elf::{Elf, Header, Rela, Symbol, Symbols},
     error::{Reading, damaged},
     limits::Budget,
     refusal,
@@ -112,10 +112,26 @@ impl<'a> CodeObject<'a> {
         symbols.filter(|symbol| symbol.is_undefined(Le)).map(move |it| table.name(it, &mut budget))
     }
 
+    /// The symbols that other code objects can refer to, each with its address after loading at
+    /// `load_offset`.
+    pub fn exports(
+        &self,
+        load_offset: u64,
+    ) -> impl Iterator<Item = Result<(&'a str, u64, Binding)>> {
+        let mut budget = Budget::new(self.file.bytes.len());
+        let table = self.dynamic_symbols;
+        let defined = table.entries.iter().filter(|symbol| !symbol.is_undefined(Le));
+        defined.filter(|symbol| Binding::of(symbol) != Binding::Local).map(move |symbol| {
+            let address = loaded_address(symbol, load_offset);
+            Ok((table.name(symbol, &mut budget)?, address, Binding::of(symbol)))
+        })
+    }
+
     /// Produces the loaded image, for zeroed memory of the [image's size](Image::size) at the
     /// device address `base`.
     ///
-    /// `resolve` gives the addresses of the symbols that this object does not define. `write` gets
+    /// `resolve` gives the addresses of the symbols that this object leaves undefined or defines
+    /// only weakly. `write` gets
     /// offsets from `base`, always in bounds, and a later write replaces an earlier one.
     pub fn write_image(
         &self,
@@ -191,13 +207,17 @@ impl<'a> CodeObject<'a> {
                      it from the host"
                 )
             })?
-        } else if symbol.is_absolute(Le) {
-            symbol.st_value(Le)
         } else {
-            symbol.st_value(Le).wrapping_add(load_offset)
+            let yields = symbol.is_weak() && symbol.st_visibility() == elf::STV_DEFAULT;
+            let other = if yields { resolve(name) } else { None };
+            other.unwrap_or(loaded_address(symbol, load_offset))
         };
         Ok((name, address))
     }
+}
+
+fn loaded_address(symbol: &Symbol, load_offset: u64) -> u64 {
+    symbol.st_value(Le).wrapping_add(if symbol.is_absolute(Le) { 0 } else { load_offset })
 }
 
 /// The error for code that exists only for `offered`.

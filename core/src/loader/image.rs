@@ -16,6 +16,9 @@ use super::{
 };
 use crate::{Result, heap::TryVec, platform::PAGE_BYTES};
 
+/// How far past the last instruction a GPU may fetch: the padding that LLVM gives gfx90a.
+const PREFETCH_BYTES: u64 = 1024;
+
 /// One loadable segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Segment<'a> {
@@ -64,6 +67,8 @@ impl<'a> Image<'a> {
         }
         let first = segments.first().map_or(0, |segment| segment.address);
         let start = first_needed(file).map_or(first, |needed| needed.clamp(first, end));
+        let code = segments.iter().rfind(|segment| segment.executable);
+        let end = end.max(code.map_or(0, |code| code.address + code.size + PREFETCH_BYTES));
         let range = start / align * align..end.next_multiple_of(PAGE_BYTES);
         let (size, limit) = (range.end - range.start, limits::IMAGE_BYTES);
         if size > limit {

@@ -25,6 +25,7 @@ mod target;
 
 pub use argument::{ArgAccess, ArgInfo, ArgKind};
 pub use code_object::CodeObject;
+pub(crate) use code_object::no_kernel;
 pub use container::{Found, Selection, unpack};
 pub use error::LoadFailure;
 pub(crate) use error::refusal;

@@ -26,7 +26,7 @@ pub enum Binding {
 }
 
 impl Binding {
-    fn of(symbol: &Symbol) -> Self {
+    pub(super) fn of(symbol: &Symbol) -> Self {
         let hidden = matches!(symbol.st_visibility(), elf::STV_HIDDEN | elf::STV_INTERNAL);
         match symbol.st_bind() {
             _ if hidden => Self::Local,

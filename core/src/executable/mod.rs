@@ -1,0 +1,232 @@
+//! Code objects, placed in a context.
+
+mod builder;
+mod exports;
+mod kernel;
+mod placed;
+mod registry;
+mod variable;
+
+use alloc::vec::Vec;
+use core::fmt;
+
+pub use builder::ExecutableBuilder;
+pub use kernel::Kernel;
+pub use placed::LoadedObject;
+pub(crate) use registry::LoadedCode;
+pub use variable::Variable;
+
+use crate::context::Lock;
+use crate::heap::{self, Shared};
+use crate::loader::{self, Binding, CodeObject, KernelRole, NearNames, refusal};
+use crate::memory::Handle;
+use crate::{Buffer, Device, Grid, Result};
+
+/// Code on a device: one or more code objects, relocated and ready to run.
+///
+/// Clones, [`Kernel`]s and [`Variable`]s all keep it loaded. Dropping the last of them never
+/// waits, unless the code has destructors: those run then, after all queued work that uses it.
+#[derive(Clone)]
+pub struct Executable(Shared<Loaded>);
+
+struct Loaded {
+    device: Device,
+    parts: Parts,
+    /// The memory of every part in order, then that of the host's definitions.
+    memory: Vec<Handle>,
+    /// An [id](crate::context::State::new_id) that was taken after the code was in memory.
+    code_id: u64,
+    /// Keeps the host's accesses to variables apart.
+    variables: Lock<()>,
+    must_destruct: bool,
+}
+
+/// One code object with its memory.
+struct Part {
+    placed: LoadedObject,
+    image: Buffer<u8>,
+    /// Whether it refers to another part or to a definition of the host.
+    has_imports: bool,
+}
+
+/// Parts that are on the context's list of code, until this is dropped.
+struct Parts(Vec<Part>);
+
+/// Where a kernel or variable is: the index of its part, and its position in that.
+type Position = (usize, usize);
+
+impl Device {
+    /// Loads a file of GPU code in any form that [`loader::unpack`] reads, taking from each bundle
+    /// the entry that suits this device. For more choices, see [`executable`](Self::executable).
+    pub fn load(&self, file: &[u8]) -> Result<Executable> {
+        let mut builder = self.executable();
+        builder.add(file)?;
+        builder.finish()
+    }
+}
+
+impl Executable {
+    /// The device that it was loaded for.
+    pub fn device(&self) -> &Device {
+        &self.0.device
+    }
+
+    /// Its code objects, in the order in which they were added.
+    pub fn code_objects(&self) -> impl Iterator<Item = &LoadedObject> + Clone {
+        self.0.parts.0.iter().map(|part| &part.placed)
+    }
+
+    /// The kernel with this name or descriptor symbol. The error for a name that does not exist
+    /// lists the nearest ones.
+    #[inline]
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        self.find_kernel(name)?.ok_or_else(|| loader::no_kernel(name, self.objects()))
+    }
+
+    /// Like [`kernel`](Self::kernel), but quick to say that there is none.
+    #[inline]
+    pub fn find_kernel(&self, name: &str) -> Result<Option<Kernel>> {
+        let found = self.find(name, |object| {
+            object.kernel_position(name).map(|at| (at, object.kernels()[at].binding))
+        });
+        Ok(found?.map(|position| Kernel::new(self, position)))
+    }
+
+    /// Every kernel, constructors and destructors included.
+    pub fn kernels(&self) -> impl Iterator<Item = Kernel> {
+        self.positions(|object| object.kernels().len()).map(|at| Kernel::new(self, at))
+    }
+
+    /// The variable with this name. The error for a name that does not exist lists the nearest.
+    pub fn variable(&self, name: &str) -> Result<Variable> {
+        self.find_variable(name)?.ok_or_else(|| {
+            let names = self.objects().flat_map(CodeObject::variables).map(|it| it.name);
+            match NearNames::new(name, names) {
+                near if near.is_empty() => {
+                    refusal!(NotFound, "no variable `{name}`; there are none")
+                }
+                near => refusal!(NotFound, "no variable `{name}`; {near}"),
+            }
+        })
+    }
+
+    /// Like [`variable`](Self::variable), but quick to say that there is none.
+    pub fn find_variable(&self, name: &str) -> Result<Option<Variable>> {
+        let found = self.find(name, |object| {
+            object.variable_position(name).map(|at| (at, object.variables()[at].binding))
+        });
+        Ok(found?.map(|position| Variable::new(self, position)))
+    }
+
+    /// Every variable that the code defines.
+    pub fn variables(&self) -> impl Iterator<Item = Variable> {
+        self.positions(|object| object.variables().len()).map(|at| Variable::new(self, at))
+    }
+
+    fn objects(&self) -> impl Iterator<Item = &CodeObject<'_>> + Clone {
+        self.code_objects().map(LoadedObject::object)
+    }
+
+    fn positions(&self, count: fn(&CodeObject) -> usize) -> impl Iterator<Item = Position> {
+        let parts = self.objects().enumerate();
+        parts.flat_map(move |(part, object)| (0..count(object)).map(move |at| (part, at)))
+    }
+
+    /// The strongest definition of `name`. Of weak ones the first counts, as in a linker.
+    #[inline]
+    fn find(
+        &self,
+        name: &str,
+        look_up: impl Fn(&CodeObject) -> Option<(usize, Binding)>,
+    ) -> Result<Option<Position>> {
+        let (mut best, mut is_ambiguous) = (None::<(Position, Binding)>, false);
+        for (part, object) in self.objects().enumerate() {
+            let Some((at, binding)) = look_up(object) else { continue };
+            match best {
+                Some((_, known)) if known > binding => {}
+                Some((_, known)) if known == binding => is_ambiguous = binding != Binding::Weak,
+                _ => (best, is_ambiguous) = (Some(((part, at), binding)), false),
+            }
+        }
+        if is_ambiguous {
+            return Err(refusal!(
+                Duplicate,
+                "several code objects each have their own `{name}`; load the one that you mean \
+                 by itself"
+            ));
+        }
+        Ok(best.map(|(position, _)| position))
+    }
+
+    /// Runs each kernel that has `role` on one work-item, as LLVM expects, and waits for them.
+    /// Such a kernel walks its code object's array of functions in order.
+    ///
+    /// # Safety
+    /// As for [`Queue::launch`](crate::Queue::launch).
+    unsafe fn run_all(&self, role: KernelRole) -> Result<()> {
+        let mut kernels =
+            heap::collect(self.kernels().filter(|it| it.info().role == role).map(Ok))?;
+        if kernels.is_empty() {
+            return Ok(());
+        }
+        if role == KernelRole::Destructor {
+            kernels.reverse();
+            self.0.parts.0.iter().try_for_each(|part| part.image.handle.wait_idle())?;
+        }
+        let queue = self.0.device.queue()?;
+        for kernel in &kernels {
+            // SAFETY: the caller vouches for the code.
+            unsafe { queue.launch(kernel, Grid::new([1], [1]), ()) }?;
+        }
+        queue.synchronize()
+    }
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        if self.must_destruct && !self.device.context().state().space.is_forked() {
+            let last_rites = Self {
+                device: self.device.clone(),
+                parts: Parts(core::mem::take(&mut self.parts.0)),
+                memory: core::mem::take(&mut self.memory),
+                code_id: self.code_id,
+                variables: Lock::default(),
+                must_destruct: false,
+            };
+            // SAFETY: whoever let the constructors run vouched for the destructors too.
+            let run = |loaded| unsafe { Executable(loaded).run_all(KernelRole::Destructor) };
+            // A fault stays with the context, so its next call reports it.
+            let _nobody_to_tell = heap::shared(last_rites).and_then(run);
+        }
+        // The parts must hold the last handles when they leave the context's list.
+        self.memory.clear();
+    }
+}
+
+impl Drop for Parts {
+    fn drop(&mut self) {
+        for Part { placed, image, .. } in self.0.drain(..) {
+            let context = image.handle.context().clone();
+            drop(image);
+            context.state().code.remove(&context.state().space, &placed);
+        }
+    }
+}
+
+/// Lists each code object with its place in memory and its contents.
+impl fmt::Display for Executable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.code_objects().try_for_each(|placed| {
+            let (object, range, offset) = (placed.object(), placed.range(), placed.load_offset());
+            let (target, device) = (object.target(), placed.device());
+            writeln!(f, "{target} on GPU {device} at {range:#x?}, load offset {offset:#x}")?;
+            object.fmt(f)
+        })
+    }
+}
+
+impl fmt::Debug for Executable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.code_objects()).finish()
+    }
+}
