@@ -1,0 +1,165 @@
+//! `aqueduct launch`.
+
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use aqueduct_linux::{Arg, Buffer, ContextOptions, Device, Error, FaultKind, Grid, Trace, Trust};
+use clap::builder::{OsStringValueParser, TypedValueParser};
+
+use crate::{
+    argument::{Argument, Kind},
+    array::{Array, Layout},
+    device::DeviceOption,
+    files::{self, Outputs},
+    trace::TraceOption,
+};
+
+/// Run one kernel on arrays in files
+#[derive(clap::Args)]
+#[command(after_help = "\
+Each ARG is one explicit argument of the kernel, in order:
+  u32:7  f32:2.5  bytes:HEX   a value: i8 to i64, u8 to u64, f16, f32 or f64; u64:0 is a null pointer
+  in:X.npy                    a buffer filled from the file; any other extension means raw bytes
+  out:Y.npy:f32:64x32         a buffer of zeros with that type and shape, saved afterwards
+  inout:X.npy:Y.npy           a buffer filled from the first file, and saved to the second")]
+pub struct Launch {
+    /// A code object, bundle or archive
+    file: PathBuf,
+    /// The name of the kernel
+    kernel: String,
+    /// The size of the grid, in work-items
+    #[arg(long, value_name = "X[,Y,Z]", value_parser = Sizes::parse)]
+    grid: Sizes,
+    /// The size of a workgroup
+    #[arg(long, value_name = "X[,Y,Z]", value_parser = Sizes::parse)]
+    workgroup: Sizes,
+    /// LDS for each workgroup, beyond the kernel's own
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    lds: u32,
+    /// The stack of each work-item, if the kernel has recursion or indirect calls
+    #[arg(long, value_name = "BYTES", default_value_t = Grid::DEFAULT_STACK_BYTES)]
+    stack: u32,
+    /// Kill the kernel after this long
+    #[arg(long, value_name = "DURATION", default_value_t = Duration::from_secs(60).into())]
+    timeout: humantime::Duration,
+    #[command(flatten)]
+    trace: TraceOption,
+    /// The kernel's arguments
+    #[arg(value_name = "ARG", value_parser = OsStringValueParser::new().try_map(Argument::parse))]
+    args: Vec<Argument>,
+}
+
+/// An argument that is ready for the GPU.
+enum Prepared<'a> {
+    Value(Arg<'a>),
+    Buffer(Buffer<u8>, Layout),
+}
+
+/// One to three sizes.
+#[derive(Clone)]
+struct Sizes(Vec<u32>);
+
+impl Sizes {
+    fn parse(text: &str) -> Result<Self> {
+        let sizes =
+            text.split(',').map(|size| size.trim().parse()).collect::<Result<Vec<_>, _>>()?;
+        ensure!(sizes.len() <= 3, "there are at most three dimensions");
+        Ok(Self(sizes))
+    }
+
+    fn padded<const N: usize>(&self) -> [u32; N] {
+        std::array::from_fn(|axis| self.0.get(axis).copied().unwrap_or(1))
+    }
+}
+
+impl Launch {
+    pub fn run(self, device: &DeviceOption) -> Result<ExitCode> {
+        let code = files::read(&self.file, files::MAX_CODE_BYTES)?;
+        Outputs::check(
+            self.args.iter().filter_map(Argument::destination).chain(self.trace.path()),
+        )?;
+        let selection = device.select()?;
+        let options = ContextOptions { trust: Trust::Untrusted, ..ContextOptions::default() };
+        let gpu = selection.machine.context(options)?.device(selection.device)?;
+
+        // Loading runs the code's constructors, which may never end either.
+        let program = self.in_time(&gpu, || gpu.load(&code));
+        let program = program.with_context(|| format!("cannot load {}", self.file.display()))?;
+        let kernel = program.kernel(&self.kernel)?;
+        let prepared =
+            self.args.iter().map(|arg| prepare(&gpu, arg)).collect::<Result<Vec<_>>>()?;
+        let args = Vec::from_iter(prepared.iter().map(|argument| match argument {
+            Prepared::Value(value) => *value,
+            Prepared::Buffer(buffer, _) => Arg::Buffer(buffer.as_view()),
+        }));
+
+        let queue = gpu.queue()?;
+        let trace = self.trace.path().map(|_| gpu.context().trace()).transpose()?;
+        let traced = |call: &str, start_ns| trace.iter().for_each(|t| t.host_span(call, start_ns));
+        self.in_time(&gpu, || {
+            let start_ns = selection.machine.now_ns();
+            // SAFETY: the context is untrusted, so the kernel can harm only its own results.
+            unsafe { queue.launch(&kernel, self.shape(), args.as_slice()) }?;
+            traced("launch", start_ns);
+            let start_ns = selection.machine.now_ns();
+            queue.synchronize().map(|()| traced("synchronize", start_ns))
+        })?;
+
+        let mut outputs = Outputs::default();
+        self.trace.stage(trace.map(Trace::finish).transpose()?, &mut outputs)?;
+        for (argument, prepared) in self.args.iter().zip(prepared) {
+            if let (Some(path), Prepared::Buffer(buffer, layout)) =
+                (argument.destination(), prepared)
+            {
+                let array = Array { layout, data: buffer.to_vec()? };
+                outputs.stage(path, |file| array.write(path, file))?;
+            }
+        }
+        outputs.commit().map(|()| ExitCode::SUCCESS)
+    }
+
+    fn shape(&self) -> Grid {
+        let grid = match self.grid.0.len().max(self.workgroup.0.len()) {
+            1 => Grid::new::<1>(self.grid.padded(), self.workgroup.padded()),
+            2 => Grid::new::<2>(self.grid.padded(), self.workgroup.padded()),
+            _ => Grid::new::<3>(self.grid.padded(), self.workgroup.padded()),
+        };
+        grid.with_lds(self.lds).with_stack(self.stack)
+    }
+
+    /// Does `work` under the timeout.
+    fn in_time<T>(&self, gpu: &Device, work: impl FnOnce() -> Result<T, Error>) -> Result<T> {
+        gpu.context().set_timeout(Some(*self.timeout));
+        let result = work();
+        gpu.context().set_timeout(None);
+        result.map_err(|error| match error {
+            Error::Fault(fault) if fault.kind == FaultKind::Deadline => {
+                anyhow!("the kernel timed out after {} (--timeout allows more)", self.timeout)
+            }
+            error => error.into(),
+        })
+    }
+}
+
+fn prepare<'a>(gpu: &Device, argument: &'a Argument) -> Result<Prepared<'a>> {
+    let labelled = |path: &Path, buffer: aqueduct_linux::Result<Buffer<u8>>, layout| {
+        let buffer =
+            buffer.with_context(|| format!("cannot make a buffer for {}", path.display()))?;
+        buffer.set_label(path.display());
+        Ok(Prepared::Buffer(buffer, layout))
+    };
+    match argument {
+        Argument::Value(Kind::Integer, bytes) => Ok(Prepared::Value(Arg::Integer(bytes))),
+        Argument::Value(Kind::Float, bytes) => Ok(Prepared::Value(Arg::Float(bytes))),
+        Argument::Value(Kind::Bytes, bytes) => Ok(Prepared::Value(Arg::Bytes(bytes))),
+        Argument::Out(path, layout) => labelled(path, gpu.zeros(layout.bytes()), layout.clone()),
+        Argument::In(path) | Argument::InOut(path, _) => {
+            let Array { layout, data } = Array::read(path, gpu.info().memory_bytes)?;
+            labelled(path, gpu.buffer_from(&data), layout)
+        }
+    }
+}
