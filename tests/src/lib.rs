@@ -1,1 +1,4 @@
 //! Tests across crates, and benchmarks.
+
+pub mod command;
+pub mod puppet;
