@@ -72,7 +72,7 @@ pub enum FaultKind {
     #[error("{name} is not implemented: {reason}")]
     Unsupported { name: &'static str, reason: &'static str },
     /// An operand beyond the registers that the kernel's descriptor asks for.
-    #[error("v{register} is beyond the {limit} vector registers that the kernel declares")]
+    #[error("register {register} is beyond the {limit} that the kernel has")]
     Register { register: u32, limit: u32 },
     /// `s_trap`. Compilers emit trap 2 for aborts and failed assertions.
     #[error("the kernel raised trap {id}")]

@@ -1,7 +1,9 @@
 //! One dispatch, as the command processor hands it to the shader engines.
 
+use crate::exec::{LANES, ROWS};
+
 /// The number of work-items that share a program counter.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum WaveSize {
     /// 32 lanes.
     #[default]
@@ -17,6 +19,11 @@ impl WaveSize {
             Self::Wave32 => 32,
             Self::Wave64 => 64,
         }
+    }
+
+    /// The number of rows of 32 lanes, which is also the number of registers in a lane mask.
+    pub(crate) const fn rows(self) -> u32 {
+        self.lanes() / LANES as u32
     }
 }
 
@@ -58,6 +65,9 @@ pub enum LaunchError {
     /// The workgroup asks for too much LDS.
     #[error("a workgroup can have at most {} bytes of LDS", Launch::MAX_LDS_BYTES)]
     LdsSize,
+    /// A work-item asks for too much scratch.
+    #[error("a work-item can have at most {} bytes of scratch", Launch::MAX_PRIVATE_BYTES)]
+    PrivateSize,
     /// The host has no memory for the registers and LDS.
     #[error(transparent)]
     OutOfMemory(#[from] crate::OutOfMemory),
@@ -68,6 +78,20 @@ impl Launch {
     pub const MAX_WORKGROUP_SIZE: u32 = 1024;
     /// The most LDS that a workgroup can have.
     pub const MAX_LDS_BYTES: u32 = 64 * 1024;
+    /// The most scratch that a work-item can have.
+    pub const MAX_PRIVATE_BYTES: u32 = 256 * 1024;
+
+    pub(crate) fn check(&self) -> Result<(), LaunchError> {
+        if !(1..=Self::MAX_WORKGROUP_SIZE).contains(&self.workgroup_size()) {
+            Err(LaunchError::WorkgroupSize)
+        } else if self.lds_bytes > Self::MAX_LDS_BYTES {
+            Err(LaunchError::LdsSize)
+        } else if self.private_bytes > Self::MAX_PRIVATE_BYTES {
+            Err(LaunchError::PrivateSize)
+        } else {
+            Ok(())
+        }
+    }
 
     /// The number of workgroups along each axis, partial ones included.
     pub fn workgroups(&self) -> [u32; 3] {
@@ -84,10 +108,32 @@ impl Launch {
         self.workgroup_size().div_ceil(self.wave_size.lanes())
     }
 
-    /// The scratch memory that one [`ComputeUnit`](crate::ComputeUnit) needs: one workgroup's.
+    /// How many workgroups a [`ComputeUnit`](crate::ComputeUnit) runs side by side. Small ones
+    /// run fastest when they are handed out in multiples of this.
+    pub fn workgroups_at_once(&self) -> u32 {
+        let by_registers = ROWS as u32 / self.rows_per_workgroup().max(1);
+        let by_lds = Self::MAX_LDS_BYTES / self.lds_bytes.max(1);
+        self.workgroup_count().min(by_registers.min(by_lds).into()).max(1) as u32
+    }
+
+    /// The scratch memory that one [`ComputeUnit`](crate::ComputeUnit) needs.
     pub fn scratch_bytes(&self) -> u64 {
-        let lanes = u64::from(self.waves_per_workgroup()) * u64::from(self.wave_size.lanes());
-        lanes.saturating_mul(u64::from(self.private_bytes).next_multiple_of(4))
+        let rows = self.workgroups_at_once() * self.rows_per_workgroup();
+        self.scratch_bytes_per_row().saturating_mul(rows.into())
+    }
+
+    pub(crate) fn scratch_bytes_per_row(&self) -> u64 {
+        u64::from(self.private_bytes).next_multiple_of(4) * LANES as u64
+    }
+
+    pub(crate) fn rows_per_workgroup(&self) -> u32 {
+        self.waves_per_workgroup() * self.wave_size.rows()
+    }
+
+    /// The number of vector registers that the kernel declares.
+    pub(crate) fn vector_registers(&self) -> u16 {
+        let granule = 8 / self.wave_size.rows();
+        (((self.rsrc1 & 0x3f) + 1) * granule).min(256) as u16
     }
 
     pub(crate) fn workgroup_size(&self) -> u32 {

@@ -1,0 +1,108 @@
+//! Scalar loads.
+
+use super::Request;
+use super::buffer::Descriptor;
+use crate::exec::{Context, ROWS, Sgpr};
+use crate::simd::{Handler, Host, Step};
+use crate::{Access, FaultKind, Simd};
+
+pub fn scalar_load_handler(simd: Simd, words: u32) -> Handler<Request> {
+    match words {
+        1 => simd.compile::<ScalarLoad<1>>(),
+        2 => simd.compile::<ScalarLoad<2>>(),
+        4 => simd.compile::<ScalarLoad<4>>(),
+        8 => simd.compile::<ScalarLoad<8>>(),
+        _ => simd.compile::<ScalarLoad<16>>(),
+    }
+}
+
+impl Context<'_> {
+    /// Compilers widen scalar loads, so one may overrun a region up to the next multiple of its
+    /// own size. The bytes beyond the region read as zero.
+    #[cold]
+    fn read_widened(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), FaultKind> {
+        let (size, found) = (bytes.len() as u64, self.bus.read_some(address, bytes) as u64);
+        let slack = address.wrapping_add(found).wrapping_neg() % size;
+        if found > 0 && found + slack >= size {
+            return Ok(());
+        }
+        Err(FaultKind::Unmapped { address, size: size as u32, access: Access::Read })
+    }
+
+    #[inline(always)]
+    fn read_words<const N: usize>(&mut self, address: u64, row: usize) -> [u32; N] {
+        let mut words = [[0; 4]; N];
+        if let Ok(host) = self.bus.resolve(address & !3, 4 * N as u64, Access::Read) {
+            // SAFETY: the bus has checked these bytes.
+            return unsafe { host.cast::<[u32; N]>().read_unaligned() };
+        }
+        if let Err(kind) = self.read_widened(address & !3, words.as_flattened_mut()) {
+            self.fail(kind, row, None);
+        }
+        words.map(u32::from_le_bytes)
+    }
+}
+
+/// The request's `data` holds the first register of the base address, and its scalar is added.
+struct ScalarLoad<const N: usize>;
+
+impl<const N: usize> Step for ScalarLoad<N> {
+    type Operands = Request;
+
+    #[inline(always)]
+    fn run<H: Host>(context: &mut Context<'_>, request: &Request) {
+        let (base, result, file) =
+            (Sgpr(request.data[0].0 as u8), Sgpr(request.result as u8), context.scalars);
+        let added = request.address.scalar.column(context, 0);
+        let address = |row: usize| {
+            file.pair(base, row)
+                .wrapping_add(added[row].into())
+                .wrapping_add_signed(request.offset.into())
+        };
+
+        let first = context.rows().next().unwrap_or(0);
+        let mut differences = 0;
+        for words in [file[base].get(), file[base.plus(1)].get(), added] {
+            for row in 0..ROWS {
+                differences |= (words[row] ^ words[first]) & context.selected[row];
+            }
+        }
+        if differences == 0 {
+            for (index, word) in
+                context.read_words::<N>(address(first), first).into_iter().enumerate()
+            {
+                context.set_scalar(result.plus(index as u32), [word; ROWS]);
+            }
+            return;
+        }
+        for row in context.rows() {
+            for (index, word) in context.read_words::<N>(address(row), row).into_iter().enumerate()
+            {
+                file.at(result.plus(index as u32), row).set(word);
+            }
+        }
+    }
+}
+
+/// Like [`ScalarLoad`], with a descriptor for the base. Words out of its range read as zero.
+pub struct ScalarBufferLoad;
+
+impl Step for ScalarBufferLoad {
+    type Operands = Request;
+
+    fn run<H: Host>(context: &mut Context<'_>, request: &Request) {
+        for row in context.rows() {
+            let buffer = Descriptor::read(context, Sgpr(request.data[0].0 as u8), row);
+            let start =
+                request.address.scalar.word(context, 0, row).wrapping_add_signed(request.offset)
+                    & !3;
+            for index in 0..u32::from(request.element.bytes) / 4 {
+                let offset = u64::from(start) + u64::from(4 * index);
+                let in_range = offset < buffer.records() * buffer.stride().max(1);
+                let [word] =
+                    if in_range { context.read_words(buffer.base() + offset, row) } else { [0] };
+                context.scalars.at(Sgpr(request.result as u8).plus(index), row).set(word);
+            }
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Compiles each step once for each of the host's vector instruction sets.
+//!
+//! Steps are plain loops over a row of lanes, which the compiler vectorises. [`Host`] adds the few
+//! operations that it would not find by itself.
+
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+mod x86;
+
+use core::cell::Cell;
+use core::fmt;
+
+use crate::exec::{Context, LANES, Row, lanes};
+use crate::math::{choose, from_half, to_half};
+
+/// One kind of step, written for any host.
+pub trait Step {
+    type Operands;
+
+    /// Implementations are inlined, so that they are compiled with their caller's instructions.
+    fn run<H: Host>(context: &mut Context<'_>, operands: &Self::Operands);
+}
+
+/// Operations on a row of lanes. The default methods are the portable ones.
+pub trait Host {
+    /// All ones in the lanes of `mask`, and zero in the others.
+    #[inline(always)]
+    fn expand(mask: u32) -> Row {
+        lanes(|lane| choose(mask & 1 << lane != 0, !0, 0))
+    }
+
+    /// The inverse of [`Host::expand`].
+    #[inline(always)]
+    fn compress(row: Row) -> u32 {
+        let mut mask = 0;
+        for (lane, word) in row.iter().enumerate() {
+            mask |= word & 1 << lane;
+        }
+        mask
+    }
+
+    /// Writes the lanes of `mask`.
+    #[inline(always)]
+    fn store(register: &Cell<Row>, row: Row, mask: u32) {
+        if mask == !0 {
+            register.set(row);
+        } else {
+            let (old, chosen) = (register.get(), Self::expand(mask));
+            register.set(lanes(|lane| row[lane] & chosen[lane] | old[lane] & !chosen[lane]));
+        }
+    }
+
+    /// Each lane takes the lane that `sources` names, modulo 32.
+    #[inline(always)]
+    fn permute(row: Row, sources: Row) -> Row {
+        lanes(|lane| row[sources[lane] as usize % LANES])
+    }
+
+    /// From half precision in the low 16 bits to single.
+    #[inline(always)]
+    fn widen(row: Row) -> Row {
+        lanes(|lane| from_half(row[lane]).to_bits())
+    }
+
+    /// From single precision to half.
+    #[inline(always)]
+    fn narrow(row: Row) -> Row {
+        lanes(|lane| to_half(f32::from_bits(row[lane])).into())
+    }
+}
+
+/// Whatever the build's target always has, such as NEON.
+pub struct Portable;
+
+impl Host for Portable {}
+
+/// A step compiled for instructions that this host has.
+pub struct Handler<T>(unsafe fn(&mut Context<'_>, &T));
+
+impl<T> Handler<T> {
+    pub const fn portable<S: Step<Operands = T>>() -> Self {
+        Self(S::run::<Portable>)
+    }
+
+    #[inline(always)]
+    pub fn call(self, context: &mut Context<'_>, operands: &T) {
+        // SAFETY: only a `Simd` makes handlers that need more than the build's target has, and a
+        // `Simd` exists only where its instructions do.
+        unsafe { self.0(context, operands) }
+    }
+}
+
+impl<T> Clone for Handler<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Handler<T> {}
+
+impl<T> fmt::Debug for Handler<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Handler")
+    }
+}
+
+/// A set of vector instructions that this host has. All sets give the same results, up to which
+/// NaN an operation returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Simd(Level);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Level {
+    Portable,
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+    X86(x86::Level),
+}
+
+impl Simd {
+    /// Every set that this host has, from the portable one to the fastest. Without the `std`
+    /// feature, those are the sets that the build's target promises.
+    pub fn available() -> impl Iterator<Item = Self> {
+        let levels = [Level::Portable].into_iter();
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+        let levels = levels.chain(x86::Level::available().map(Level::X86));
+        levels.map(Self)
+    }
+
+    /// The fastest set that this host has.
+    pub fn best() -> Self {
+        Self::available().last().unwrap_or(Self(Level::Portable))
+    }
+
+    pub(crate) fn compile<S: Step>(self) -> Handler<S::Operands> {
+        match self.0 {
+            Level::Portable => Handler::portable::<S>(),
+            #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+            Level::X86(level) => level.compile::<S>(),
+        }
+    }
+
+    /// Like `compile`, but spares the build a copy for a level that is only a last resort.
+    pub(crate) fn compile_for_best<S: Step>(self) -> Option<Handler<S::Operands>> {
+        match self.0 {
+            #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+            Level::X86(level) => Some(level.compile::<S>()),
+            #[cfg(target_arch = "aarch64")]
+            Level::Portable => Some(Handler::portable::<S>()),
+            #[cfg(not(target_arch = "aarch64"))]
+            Level::Portable => None,
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Graphics, image and ray-tracing instructions. They are decoded and printed, but not executed.
+
+use super::Action::{self, OutOfScope};
+use super::Opcode;
+
+pub const GRAPHICS: Action = OutOfScope("it belongs to the graphics pipeline");
+pub const RAY_TRACING: Action = OutOfScope("the software GPU has no ray-tracing unit");
+const TEXTURE: Action = OutOfScope("the software GPU has no images");
+
+pub const EXPORT: &[Opcode] = &[Opcode::new(0, "exp", GRAPHICS)];
+
+pub const LDS_DIRECT: &[Opcode] = instructions! {
+    0 lds_param_load => GRAPHICS;
+    1 lds_direct_load => GRAPHICS;
+};
+
+pub const INTERPOLATE: &[Opcode] = instructions! {
+    0 v_interp_p10_f32 => GRAPHICS;
+    1 v_interp_p2_f32 => GRAPHICS;
+    2 v_interp_p10_f16_f32 => GRAPHICS;
+    3 v_interp_p2_f16_f32 => GRAPHICS;
+    4 v_interp_p10_rtz_f16_f32 => GRAPHICS;
+    5 v_interp_p2_rtz_f16_f32 => GRAPHICS;
+};
+
+pub const IMAGE: &[Opcode] = instructions! {
+    0 image_load => TEXTURE;
+    1 image_load_mip => TEXTURE;
+    2 image_load_pck => TEXTURE;
+    3 image_load_pck_sgn => TEXTURE;
+    4 image_load_mip_pck => TEXTURE;
+    5 image_load_mip_pck_sgn => TEXTURE;
+    6 image_store => TEXTURE;
+    7 image_store_mip => TEXTURE;
+    8 image_store_pck => TEXTURE;
+    9 image_store_mip_pck => TEXTURE;
+    10 image_atomic_swap => TEXTURE;
+    11 image_atomic_cmpswap => TEXTURE;
+    12 image_atomic_add => TEXTURE;
+    13 image_atomic_sub => TEXTURE;
+    14 image_atomic_smin => TEXTURE;
+    15 image_atomic_umin => TEXTURE;
+    16 image_atomic_smax => TEXTURE;
+    17 image_atomic_umax => TEXTURE;
+    18 image_atomic_and => TEXTURE;
+    19 image_atomic_or => TEXTURE;
+    20 image_atomic_xor => TEXTURE;
+    21 image_atomic_inc => TEXTURE;
+    22 image_atomic_dec => TEXTURE;
+    23 image_get_resinfo => TEXTURE;
+    24 image_msaa_load => TEXTURE;
+    25 image_bvh_intersect_ray => RAY_TRACING;
+    26 image_bvh64_intersect_ray => RAY_TRACING;
+    27 image_sample => TEXTURE;
+    28 image_sample_d => TEXTURE;
+    29 image_sample_l => TEXTURE;
+    30 image_sample_b => TEXTURE;
+    31 image_sample_lz => TEXTURE;
+    32 image_sample_c => TEXTURE;
+    33 image_sample_c_d => TEXTURE;
+    34 image_sample_c_l => TEXTURE;
+    35 image_sample_c_b => TEXTURE;
+    36 image_sample_c_lz => TEXTURE;
+    37 image_sample_o => TEXTURE;
+    38 image_sample_d_o => TEXTURE;
+    39 image_sample_l_o => TEXTURE;
+    40 image_sample_b_o => TEXTURE;
+    41 image_sample_lz_o => TEXTURE;
+    42 image_sample_c_o => TEXTURE;
+    43 image_sample_c_d_o => TEXTURE;
+    44 image_sample_c_l_o => TEXTURE;
+    45 image_sample_c_b_o => TEXTURE;
+    46 image_sample_c_lz_o => TEXTURE;
+    47 image_gather4 => TEXTURE;
+    48 image_gather4_l => TEXTURE;
+    49 image_gather4_b => TEXTURE;
+    50 image_gather4_lz => TEXTURE;
+    51 image_gather4_c => TEXTURE;
+    52 image_gather4_c_lz => TEXTURE;
+    53 image_gather4_o => TEXTURE;
+    54 image_gather4_lz_o => TEXTURE;
+    55 image_gather4_c_lz_o => TEXTURE;
+    56 image_get_lod => TEXTURE;
+    57 image_sample_d_g16 => TEXTURE;
+    58 image_sample_c_d_g16 => TEXTURE;
+    59 image_sample_d_o_g16 => TEXTURE;
+    60 image_sample_c_d_o_g16 => TEXTURE;
+    64 image_sample_cl => TEXTURE;
+    65 image_sample_d_cl => TEXTURE;
+    66 image_sample_b_cl => TEXTURE;
+    67 image_sample_c_cl => TEXTURE;
+    68 image_sample_c_d_cl => TEXTURE;
+    69 image_sample_c_b_cl => TEXTURE;
+    70 image_sample_cl_o => TEXTURE;
+    71 image_sample_d_cl_o => TEXTURE;
+    72 image_sample_b_cl_o => TEXTURE;
+    73 image_sample_c_cl_o => TEXTURE;
+    74 image_sample_c_d_cl_o => TEXTURE;
+    75 image_sample_c_b_cl_o => TEXTURE;
+    84 image_sample_c_d_cl_g16 => TEXTURE;
+    85 image_sample_d_cl_o_g16 => TEXTURE;
+    86 image_sample_c_d_cl_o_g16 => TEXTURE;
+    95 image_sample_d_cl_g16 => TEXTURE;
+    96 image_gather4_cl => TEXTURE;
+    97 image_gather4_b_cl => TEXTURE;
+    98 image_gather4_c_cl => TEXTURE;
+    99 image_gather4_c_l => TEXTURE;
+    100 image_gather4_c_b => TEXTURE;
+    101 image_gather4_c_b_cl => TEXTURE;
+    144 image_gather4h => TEXTURE;
+};

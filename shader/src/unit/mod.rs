@@ -1,0 +1,115 @@
+//! Runs workgroups.
+
+mod run;
+mod schedule;
+mod start;
+
+use alloc::vec::Vec;
+use core::fmt;
+use core::ops::Range;
+
+use crate::exec::{Gang, LdsBlock};
+use crate::{CodeCache, Fault, Launch, LaunchError, Memory};
+use run::Runner;
+use schedule::Schedule;
+use start::Dispatch;
+
+/// Why [`ComputeUnit::run`] returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// Every workgroup has ended.
+    Finished,
+    /// The budget is spent.
+    OutOfBudget,
+    /// Every wave that could run has slept, as code does while it polls memory.
+    Sleeping,
+    /// A wave sent an interrupt message. Running again goes on after it.
+    Interrupt {
+        /// The wave's `m0` register.
+        payload: u32,
+    },
+    /// A wave faulted, and the unit has dropped its work.
+    Fault(Fault),
+}
+
+/// The registers and LDS on which workgroups run, one after another.
+///
+/// A unit can be reused, and can move between threads and code caches while it is under way.
+#[derive(Default)]
+pub struct ComputeUnit {
+    gangs: Vec<Gang>,
+    lds: Vec<LdsBlock>,
+    dispatch: Dispatch,
+    schedule: Schedule,
+}
+
+impl ComputeUnit {
+    /// An idle unit. It allocates nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Drops any work under way, and forgets what the registers and LDS hold. Workgroups start
+    /// with what earlier ones left there, as on hardware, so call this before the unit serves
+    /// another address space.
+    pub fn wipe(&mut self) {
+        self.drop_work();
+        self.lds.clear();
+        for gang in &mut self.gangs {
+            gang.scalars = Default::default();
+            gang.vectors.clear();
+        }
+    }
+
+    fn drop_work(&mut self) {
+        self.take_waiting();
+        self.schedule.clear();
+    }
+
+    /// Drops any work under way and takes on `workgroups`, a run of the numbers below
+    /// [`Launch::workgroup_count`]. Long runs are cheaper than single workgroups. `scratch` is the
+    /// GPU address of [`Launch::scratch_bytes`] bytes that no other unit uses.
+    ///
+    /// It allocates only when the launch needs more registers or LDS than any before it.
+    pub fn start(
+        &mut self,
+        launch: &Launch,
+        workgroups: Range<u64>,
+        scratch: u64,
+    ) -> Result<(), LaunchError> {
+        self.drop_work();
+        launch.check()?;
+        start::prepare(launch, &mut self.gangs, &mut self.lds)?;
+        self.dispatch.begin(launch, workgroups, scratch);
+        Ok(())
+    }
+
+    /// Gives back the workgroups that have not begun, so that other units can run them.
+    pub fn take_waiting(&mut self) -> Range<u64> {
+        core::mem::take(&mut self.dispatch.waiting)
+    }
+
+    /// Runs for about `budget` wave instructions (roughly a nanosecond each), and subtracts what
+    /// it used. Any budget above zero makes progress.
+    pub fn run(&mut self, code: &mut CodeCache, memory: &dyn Memory, budget: &mut u64) -> Stop {
+        if code.is_full() {
+            code.clear();
+        }
+        let launch = self.dispatch.launch;
+        let stop = Runner::new(self, &launch, code, memory, budget)
+            .as_mut()
+            .map_or(Stop::Finished, Runner::run);
+        if let Stop::Fault(_) = stop {
+            self.drop_work();
+        }
+        stop
+    }
+}
+
+impl fmt::Debug for ComputeUnit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ComputeUnit")
+            .field("waiting", &self.dispatch.waiting)
+            .finish_non_exhaustive()
+    }
+}
