@@ -205,8 +205,8 @@ fn a_sequence_replays_with_new_arguments(gpu: &Device) -> Outcome {
 
 fn dispatches_are_timed(gpu: &Device) -> Outcome {
     let Mixer { queue, mix, mut data, .. } = Mixer::new(gpu)?;
-    // SAFETY: see the module's comment.
     lies_between_clock_readings(gpu, || {
+        // SAFETY: see the module's comment.
         unsafe { queue.launch_timed(&mix, grid(), (&mut data, 1u32)) }?.wait(None)
     })
 }

@@ -74,8 +74,8 @@ impl<'a> Arg<'a> {
 
     fn describe(&self) -> impl core::fmt::Display {
         core::fmt::from_fn(move |f| match self {
-            Self::Integer(bytes) => write!(f, "a {}-byte integer", bytes.len()),
-            Self::Float(bytes) => write!(f, "a {}-byte floating-point number", bytes.len()),
+            Self::Integer(bytes) => write!(f, "an integer of {} bytes", bytes.len()),
+            Self::Float(bytes) => write!(f, "a floating-point number of {} bytes", bytes.len()),
             Self::Bytes(bytes) => write!(f, "{} bytes", bytes.len()),
             Self::Buffer(_) => f.write_str("a buffer"),
         })
@@ -102,7 +102,7 @@ pub(crate) fn check_argument(
 ) -> Result<usize> {
     let parameters = kernel.info().explicit_args();
     let Some(parameter) = parameters.get(index) else {
-        return Err(wrong_count(kernel, index + 1));
+        return Err(wrong_count(kernel, index.saturating_add(1)));
     };
     match arg.flaw(parameter, lds_bytes) {
         None => Ok(parameter.offset as usize),
@@ -126,9 +126,7 @@ pub(super) fn wrong_count(kernel: &Kernel, given: usize) -> Error {
             .try_for_each(|(lead, each)| write!(f, "{lead}{}", declaration(each)))
     });
     let (name, count) = (kernel.name(), parameters.len());
-    Error::invalid(format_args!(
-        "kernel `{name}` was given {given} arguments, but takes {count}{list}"
-    ))
+    Error::invalid(format_args!("kernel `{name}` takes {count} arguments, not {given}{list}"))
 }
 
 fn declaration(parameter: &ArgInfo) -> impl core::fmt::Display {

@@ -45,7 +45,7 @@ pub struct QueueOptions {
 
 impl QueueOptions {
     /// The smallest and the largest ring.
-    pub const SLOTS: RangeInclusive<u32> = 64..=131_072;
+    pub const SLOTS: RangeInclusive<u32> = if cfg!(loom) { 2..=2 } else { 64..=131_072 };
 }
 
 impl Default for QueueOptions {

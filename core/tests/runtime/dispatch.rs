@@ -1,0 +1,69 @@
+//! Checking a dispatch against its kernel's metadata.
+
+use aqueduct_core::{Arg, ByValue, Grid, Step};
+
+use crate::{assert_refused, gpu, kernel, one_item, small_queue};
+
+#[test]
+fn wrong_arguments_are_refused_and_leave_the_queue_usable() {
+    let (gpu, foreign) = (gpu(), gpu().zeros::<u32>(1).unwrap());
+    let (queue, mix, data) = (small_queue(&gpu), kernel(&gpu, "mix"), gpu.zeros::<u32>(1).unwrap());
+    unsafe {
+        assert_refused(queue.launch(&mix, one_item(), (&data,)), "takes 2 arguments, not 1");
+        assert_refused(queue.launch(&mix, one_item(), (&data, 1u32, 1u32)), "uint term, 4 bytes");
+        assert_refused(
+            queue.launch(&mix, one_item(), (&data, 1u64)),
+            "given an integer of 8 bytes",
+        );
+        assert_refused(queue.launch(&mix, one_item(), (&data, 1f32)), "takes an integer");
+        assert_refused(queue.launch(&mix, one_item(), (&data, &data)), "takes a value");
+        assert_refused(queue.launch(&mix, one_item(), (data.address(), 1u32)), "takes a buffer");
+        assert_refused(
+            queue.launch(&mix, one_item(), (ByValue(data.address()), 1u32)),
+            "takes a buffer",
+        );
+        assert_refused(queue.launch(&mix, one_item(), (&foreign, 1u32)), "another context");
+        assert_refused(
+            queue.launch(&kernel(&crate::gpu(), "mix"), one_item(), (&data, 1u32)),
+            "another device",
+        );
+        let args = [Arg::Buffer(data.as_view().bytes()), Arg::Bytes(&[3, 0, 0, 0])];
+        queue.launch(&mix, one_item(), &args[..]).unwrap();
+    }
+    assert_eq!(data.to_vec().unwrap(), [3]);
+}
+
+#[test]
+fn shapes_beyond_the_limits_are_refused() {
+    let gpu = gpu();
+    let (mut batch, reverse, data) =
+        (gpu.batch(), kernel(&gpu, "reverse"), gpu.zeros::<u32>(1).unwrap());
+    let mut add = |grid, offset: u32| batch.launch(&reverse, grid, (&data, offset));
+    assert_refused(add(Grid::new([4, 0], [1, 1]), 0), "empty");
+    assert_refused(add(Grid::new([4], [0]), 0), "empty");
+    assert_refused(add(Grid::new([4], [257]), 0), "limit of 256");
+    assert_refused(add(Grid::new([4; 3], [1 << 31, 1 << 31, 4]), 0), "limit of 256");
+    assert_refused(add(one_item().with_lds(65_537), 0), "limit of 65536");
+    assert_refused(add(one_item().with_lds(u32::MAX), 0), "limit of 65536");
+    assert_refused(add(one_item().with_lds(16), 20), "within the workgroup's LDS");
+    assert_refused(add(one_item().with_lds(16), 2), "aligned");
+    assert_eq!(add(one_item().with_lds(65_536), 4), Ok(Step(0)));
+}
+
+#[test]
+fn a_patch_is_checked_like_a_launch_and_lets_the_old_buffer_go() {
+    let (gpu, foreign) = (gpu(), gpu().zeros::<u32>(1).unwrap());
+    let (mut batch, [first, second]) = (gpu.batch(), [0; 2].map(|_| gpu.zeros::<u32>(1).unwrap()));
+    let step = batch.launch(&kernel(&gpu, "mix"), one_item(), (&first, 1u32)).unwrap();
+    let (mut sequence, address) = (batch.record().unwrap(), first.address());
+    drop(first);
+    assert_refused(sequence.set_arg(Step(1), 0, &second), "no step 1");
+    assert_refused(sequence.set_arg(step, 2, 1u32), "takes 2");
+    assert_refused(sequence.set_arg(step, usize::MAX, 1u32), "takes 2");
+    assert_refused(sequence.set_arg(step, 0, address), "takes a buffer");
+    assert_refused(sequence.set_arg(step, 0, &foreign), "another context");
+    assert!(gpu.context().find(address).is_some());
+    sequence.set_arg(step, 0, &second).unwrap();
+    assert!(gpu.context().find(address).is_none());
+    assert_refused(unsafe { small_queue(&crate::gpu()).replay(&sequence) }, "another device");
+}
