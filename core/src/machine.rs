@@ -3,7 +3,7 @@
 use alloc::boxed::Box;
 
 use crate::heap::{self, Shared};
-use crate::platform::{DeviceInfo, MAX_DEVICES, Platform};
+use crate::platform::{DeviceDetails, DeviceInfo, MAX_DEVICES, Platform};
 use crate::{Clocks, Context, ContextOptions, Device, Error, Result, Text};
 
 /// A host and its GPUs. Clones refer to the same machine.
@@ -20,16 +20,24 @@ impl Machine {
     }
 
     /// The GPUs. Every call that takes a device's index means its place in this list.
+    #[inline]
     pub fn devices(&self) -> &[DeviceInfo] {
         self.0.devices()
     }
 
     /// The GPU with this index.
+    #[inline]
     pub fn device_info(&self, index: usize) -> Result<&DeviceInfo> {
         self.devices().get(index).ok_or_else(|| {
             let count = self.devices().len();
             Error::Device(Text::new(format_args!("there is no GPU {index}; found {count}")))
         })
+    }
+
+    /// Finds out more about the GPU with this index. It may be slow.
+    pub fn device_details(&self, index: usize) -> Result<DeviceDetails> {
+        self.device_info(index)?;
+        self.0.details(index)
     }
 
     /// Opens a new GPU address space.
@@ -44,6 +52,7 @@ impl Machine {
     }
 
     /// The host's monotonic clock, in nanoseconds.
+    #[inline]
     pub fn now_ns(&self) -> u64 {
         self.0.now_ns()
     }

@@ -23,10 +23,12 @@ impl Line {
     pub const CONTEXT: Self = Self(0);
 
     /// Spreads consecutive numbers over the other lines.
+    #[inline]
     pub fn for_number(number: u64) -> Self {
         Self(1 + (number % (EventSet::CAPACITY as u64 - 1)) as usize)
     }
 
+    #[inline]
     pub fn for_signal(address: u64) -> Self {
         Self::for_number(address / size_of::<AmdSignal>() as u64)
     }
@@ -47,17 +49,21 @@ impl Default for Events {
 
 impl Space {
     /// Gives `line` an event, and returns the image of a signal that raises it.
+    #[inline]
     pub fn connect(&self, line: Line) -> Result<AmdSignal> {
         let (_, event) = self.event(line)?;
         let (kind, event_mailbox, event_id) = (AmdSignal::USER, event.mailbox, event.id);
         Ok(AmdSignal { kind, event_mailbox, event_id, ..AmdSignal::default() })
     }
 
+    #[inline]
     fn event(&self, line: Line) -> Result<(EventSet, Event)> {
+        self.events.lines[line.0].get().map_or_else(|| self.create_event(line), |event| Ok(*event))
+    }
+
+    #[cold]
+    fn create_event(&self, line: Line) -> Result<(EventSet, Event)> {
         let slot = &self.events.lines[line.0];
-        if let Some(event) = slot.get() {
-            return Ok(*event);
-        }
         let fallback =
             (line.0 != Line::CONTEXT.0).then(|| self.event(Line::CONTEXT)).transpose()?;
         let mut created = self.lock(&self.events.created);
@@ -108,7 +114,14 @@ impl Space {
     #[inline]
     pub fn wake_sleepers(&self, signal: u64) {
         fence(SeqCst);
-        if self.sleepers(signal).load(Relaxed) != 0 {
+        self.wake_sleepers_after_exchange(signal);
+    }
+
+    /// As [`wake_sleepers`](Self::wake_sleepers), where the change was a sequentially consistent
+    /// read-modify-write and so needs no fence.
+    #[inline]
+    pub fn wake_sleepers_after_exchange(&self, signal: u64) {
+        if self.sleepers(signal).load(SeqCst) != 0 {
             self.raise(Line::for_signal(signal));
         }
     }

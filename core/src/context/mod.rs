@@ -15,7 +15,7 @@ pub(crate) use space::{Lock, Space};
 use spin::Once;
 pub(crate) use state::State;
 pub(crate) use wait::{NEVER, Wake};
-pub(crate) use watchers::{Action, Watchers};
+pub(crate) use watchers::{Action, Watched, Watchers};
 
 use crate::heap::{self, Shared};
 use crate::platform::{FaultReport, Trust};

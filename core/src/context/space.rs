@@ -63,6 +63,7 @@ impl Space {
     }
 
     /// Whether all this belongs to a parent process, so that drops must leave it alone.
+    #[inline]
     pub fn is_forked(&self) -> bool {
         self.port.fault().is_some_and(|report| report.kind == FaultKind::Forked)
     }
@@ -70,6 +71,6 @@ impl Space {
 
 impl Drop for Space {
     fn drop(&mut self) {
-        self.trim();
+        self.release_all();
     }
 }

@@ -185,6 +185,14 @@ impl State {
         Ok(allocation)
     }
 
+    /// As [`Space::claim_raw`], with no housekeeping unless memory is short.
+    #[inline]
+    pub fn allocate_raw(&self, request: BlockRequest, role: Role) -> Result<u64> {
+        self.check()?;
+        let claim = || self.space.claim_raw(&request, role);
+        claim().or_else(|_| self.with_room(claim))
+    }
+
     /// Allocates uncached host memory, for structures that both sides use at once.
     pub fn allocate_control(&self, device: usize, bytes: usize, role: Role) -> Result<Allocation> {
         let (location, flags) = (Location::Host, BlockFlags::UNCACHED);

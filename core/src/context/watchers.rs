@@ -7,17 +7,46 @@ use hashbrown::HashMap;
 
 use super::{Line, Lock, NEVER, State, Wake};
 use crate::platform::{EventSet, FaultReport};
-use crate::sync::{AtomicU32, Ordering::Relaxed};
+use crate::raw::Pinned;
+use crate::sync::{AtomicU32, Ordering::*};
 use crate::{Condition, FaultKind, Result, Signal};
 
 /// What to do when a watched signal is ready or the context ends.
 pub(crate) enum Action {
     Call(Box<dyn FnOnce(Result<i64>) + Send>),
+    /// Watches again for as long as it returns true. It hears of no fault.
+    Repeat(Box<dyn FnMut(i64) -> bool + Send>),
     Wake(Waker),
 }
 
+/// The value that a watch looks at.
+pub(crate) enum Watched {
+    Signal(Signal),
+    Raw(Pinned),
+    /// For an action that is due at once, or only when the context ends.
+    Constant(i64),
+}
+
+impl Watched {
+    fn address(&self) -> Option<u64> {
+        match self {
+            Self::Signal(signal) => Some(signal.address()),
+            Self::Raw(signal) => Some(signal.handle),
+            Self::Constant(_) => None,
+        }
+    }
+
+    fn load(&self) -> i64 {
+        match self {
+            Self::Signal(signal) => signal.load(Acquire),
+            Self::Raw(signal) => signal.load(),
+            Self::Constant(value) => *value,
+        }
+    }
+}
+
 struct Watch {
-    signal: Signal,
+    signal: Watched,
     condition: Condition,
     action: Action,
     /// The value that met the condition, kept because it may change again.
@@ -26,7 +55,8 @@ struct Watch {
 
 impl Watch {
     fn is_ready(&mut self) -> bool {
-        self.met_by = self.met_by.or_else(|| self.signal.test(self.condition));
+        let test = || Some(self.signal.load()).filter(|value| self.condition.is_met_by(*value));
+        self.met_by = self.met_by.or_else(test);
         self.met_by.is_some()
     }
 }
@@ -40,7 +70,7 @@ pub(crate) struct Watchers {
 
 impl State {
     /// Runs `action` once, later, and returns an id with which to cancel it.
-    pub fn watch(&self, signal: &Signal, condition: Condition, action: Action) -> Result<u64> {
+    pub fn watch(&self, signal: Watched, condition: Condition, action: Action) -> Result<u64> {
         self.check()?;
         let id = self.new_id();
         let mut watches = self.space.lock(&self.watchers.watches);
@@ -50,10 +80,10 @@ impl State {
             return Err(self.end(FaultReport::new(FaultKind::Aborted)));
         }
         watches.try_reserve(1)?;
-        let events = self.space.add_sleeper(signal.address());
+        let events = signal.address().map(|it| self.space.add_sleeper(it)).unwrap_or_default();
         self.watchers.events.fetch_or(events.0.into(), Relaxed);
         #[expect(clippy::disallowed_methods, reason = "reserved above")]
-        watches.insert(id, Watch { signal: signal.clone(), condition, action, met_by: None });
+        watches.insert(id, Watch { signal, condition, action, met_by: None });
         drop(watches);
         self.space.raise(Line::CONTEXT);
         Ok(id)
@@ -62,7 +92,11 @@ impl State {
     /// Cancels a watch, and says whether it was still pending.
     pub fn unwatch(&self, id: u64) -> bool {
         let watch = self.space.lock(&self.watchers.watches).remove(&id);
-        watch.map(|watch| self.space.remove_sleeper(watch.signal.address())).is_some()
+        watch.map(|watch| self.stop_listening(&watch.signal)).is_some()
+    }
+
+    fn stop_listening(&self, signal: &Watched) {
+        signal.address().inspect(|address| self.space.remove_sleeper(*address));
     }
 
     /// Runs the actions that are due. They run without a lock, so they may watch again.
@@ -77,11 +111,17 @@ impl State {
             drop(watches);
 
             let more = due[AT_ONCE - 1].is_some();
-            for Watch { signal, action, met_by, .. } in due.into_iter().flatten() {
-                self.space.remove_sleeper(signal.address());
+            for Watch { signal, condition, action, met_by } in due.into_iter().flatten() {
+                self.stop_listening(&signal);
                 match (action, met_by.map(Ok).or(fault.clone().map(Err))) {
                     (Action::Call(call), Some(outcome)) => call(outcome),
-                    (Action::Call(_), None) => {}
+                    (Action::Repeat(mut call), Some(Ok(value))) => {
+                        // Only the end of the context can refuse it: the table has just had room.
+                        if call(value) {
+                            let _ended = self.watch(signal, condition, Action::Repeat(call));
+                        }
+                    }
+                    (Action::Call(_) | Action::Repeat(_), _) => {}
                     (Action::Wake(waker), _) => waker.wake(),
                 }
             }

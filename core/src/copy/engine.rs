@@ -19,18 +19,28 @@ const SLOT_BYTES: usize = 256;
 const SLOTS: u64 = 256;
 
 /// The most packets of one operation in one submission. They fill under a quarter of the ring.
-const PACKETS_AT_ONCE: u64 = 512;
+pub(super) const PACKETS_AT_ONCE: u64 = 512;
 
 pub(crate) struct CopyEngine {
     pub timeline: Shared<Timeline>,
-    dialect: Dialect,
+    pub(super) dialect: Dialect,
     /// The index up to which the engine has been told of slots.
     committed: AtomicU64,
 }
 
 impl CopyEngine {
     pub fn new(state: &State, device: usize, priority: Priority) -> Result<Self> {
-        let channel = Channel::copy(state, device, SLOTS, SLOT_BYTES as u64, priority)?;
+        Self::with_slots(state, device, priority, SLOTS)
+    }
+
+    /// An engine with a larger ring, of a power of two of `slots`.
+    pub fn with_slots(
+        state: &State,
+        device: usize,
+        priority: Priority,
+        slots: u64,
+    ) -> Result<Self> {
+        let channel = Channel::copy(state, device, slots, SLOT_BYTES as u64, priority)?;
         let timeline = Timeline::open(state, channel, SLOT_BYTES as u64, 0)?;
         let dialect = Dialect::of(state.space.device(device));
         Ok(Self { timeline, dialect, committed: AtomicU64::new(0) })
@@ -137,7 +147,7 @@ impl CopyEngine {
         Ok([update].into_iter().chain(self.dialect.interrupt(&image)))
     }
 
-    fn submit<'a>(
+    pub(super) fn submit<'a>(
         &self,
         state: &State,
         commands: impl Iterator<Item = Command> + Clone,

@@ -1,11 +1,13 @@
 //! Asynchronous copies and fills, on a device's SDMA engine.
 
+mod bare;
 mod commands;
 mod engine;
 mod transfer;
 
 use core::time::Duration;
 
+pub(crate) use bare::BareWork;
 pub(crate) use engine::CopyEngine;
 pub(crate) use transfer::Operation;
 pub use transfer::{Rows, Transfer};

@@ -40,18 +40,26 @@ impl Space {
         if bytes > LARGEST_REQUEST {
             return Err(Error::OutOfMemory { bytes });
         }
+        if location == Location::VisibleDevice && !self.device(device).memory_is_visible {
+            return Err(Error::unsupported(format_args!(
+                "the CPU cannot see the memory of GPU {device}; turn on Resizable BAR in the \
+                 firmware, or use host memory"
+            )));
+        }
         let exposed = self.exposes_pages(location);
         let shared = match role {
             _ if exposed => false,
             Role::Signal => true,
-            Role::Queue | Role::Scratch => false,
-            Role::Buffer | Role::Code | Role::Internal => {
+            Role::Queue | Role::Scratch | Role::Physical => false,
+            Role::Buffer | Role::Code | Role::Internal | Role::Raw { .. } => {
                 self.port.shares_blocks() && !flags.contains(BlockFlags::READ_ONLY)
             }
         };
+        let whole_pages = exposed || matches!(role, Role::Raw { .. });
+        let room = if whole_pages { bytes.next_multiple_of(PAGE_BYTES) } else { bytes };
         let class = |cell_bytes| Class { device, location, flags, cell_bytes };
         if shared {
-            let (cell_bytes, slab_bytes) = size_class(bytes);
+            let (cell_bytes, slab_bytes) = size_class(room);
             let class = class(cell_bytes);
             if let Some(claim) = self.lock(&self.allocator.slabs).claim(&class, bytes, role)? {
                 return Ok(claim);
@@ -62,8 +70,49 @@ impl Space {
                 outcome => return outcome,
             }
         }
-        let block_bytes = if exposed { bytes.next_multiple_of(PAGE_BYTES) } else { bytes };
-        self.new_slab(class(block_bytes), block_bytes, false, bytes, role)
+        self.new_slab(class(room), room, false, bytes, role)
+    }
+
+    /// Allocates memory that no [`Allocation`] owns. It lasts until it is
+    /// [freed](Self::free_raw) or the address space ends.
+    pub fn claim_raw(&self, request: &BlockRequest, role: Role) -> Result<u64> {
+        if self.exposes_pages(request.location) {
+            return Err(Error::unsupported("an untrusted context has no raw device memory"));
+        }
+        self.claim(request, role).map(|claim| claim.address)
+    }
+
+    /// Says whether `address` was the start of a raw allocation.
+    pub fn free_raw(&self, address: u64) -> bool {
+        let mut slabs = self.lock(&self.allocator.slabs);
+        let is_raw = slabs.find(address).is_some_and(|(info, _)| {
+            info.address == address && matches!(info.role, Role::Raw { .. })
+        });
+        if is_raw {
+            let released = slabs.free(address, self.allocator.idle_limit);
+            drop(slabs);
+            self.release(released);
+        }
+        is_raw
+    }
+
+    /// Lets `device` reach the allocation that holds `address`.
+    pub fn share(&self, address: u64, device: usize) -> Result<()> {
+        let found = self.lock(&self.allocator.slabs).find(address);
+        let (AllocationInfo { device: owner, devices, location, .. }, block) = found
+            .ok_or_else(|| Error::invalid(format_args!("nothing is allocated at {address:#x}")))?;
+        if devices >> device & 1 != 0 {
+            return Ok(());
+        }
+        if location != Location::Host && self.device(device).link_to(Node::Device(owner)).is_none()
+        {
+            return Err(Error::unsupported(format_args!(
+                "GPU {device} has no link to the memory of GPU {owner}; use host memory"
+            )));
+        }
+        self.port.map(&block, device)?;
+        self.lock(&self.allocator.slabs).note_mapped(address, device);
+        Ok(())
     }
 
     /// Whether a stranger's kernel could read another process's leftovers in the pages around an
@@ -104,6 +153,16 @@ impl Space {
     pub fn trim(&self) {
         let slabs = self.lock(&self.allocator.slabs).trim();
         self.release(slabs);
+    }
+
+    /// Returns every block to the platform, raw ones included, when the address space ends.
+    pub fn release_all(&mut self) {
+        let slabs = self.lock(&self.allocator.slabs).take_all();
+        self.release(slabs);
+    }
+
+    pub fn cached_bytes_on(&self, device: usize) -> u64 {
+        self.lock(&self.allocator.slabs).idle_bytes_on(device)
     }
 
     /// Counts the pages of so many `bytes` toward the limit.
@@ -184,12 +243,6 @@ impl Allocation {
     /// Use [`State::allocate`](crate::context::State::allocate), which wraps this.
     pub fn new(space: &Shared<Space>, request: BlockRequest, role: Role) -> Result<Self> {
         let BlockRequest { device, bytes, location, .. } = request;
-        if location == Location::VisibleDevice && !space.device(device).memory_is_visible {
-            return Err(Error::unsupported(format_args!(
-                "the CPU cannot see the memory of GPU {device}; turn on Resizable BAR in the \
-                 firmware, or use host memory"
-            )));
-        }
         let Claim { block, address, zeroed } = space.claim(&request, role)?;
         let extent = Block { address, bytes, host: host_pointer(&block, address), zeroed, ..block };
         Ok(Self { space: space.clone(), extent, backing: block, device, location })
@@ -225,20 +278,11 @@ impl Allocation {
 
     /// Lets `device` reach the memory too.
     pub fn map_on(&self, device: usize) -> Result<()> {
-        let (space, owner) = (&self.space, self.device);
-        if device == owner || space.lock(&space.allocator.slabs).is_mapped(self.address(), device) {
-            return Ok(());
-        }
-        if self.location != Location::Host
-            && space.device(device).link_to(Node::Device(owner)).is_none()
-        {
-            return Err(Error::unsupported(format_args!(
-                "GPU {device} has no link to the memory of GPU {owner}; use host memory"
-            )));
-        }
-        space.port.map(&self.backing, device)?;
-        space.lock(&space.allocator.slabs).note_mapped(self.address(), device);
-        Ok(())
+        if device == self.device { Ok(()) } else { self.space.share(self.address(), device) }
+    }
+
+    pub fn is_in(&self, space: &Space) -> bool {
+        core::ptr::eq(&*self.space, space)
     }
 
     pub fn set_label(&self, label: Text) {

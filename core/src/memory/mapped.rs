@@ -33,6 +33,12 @@ impl<'a> Mapped<'a> {
         Self { start, len, lifetime: PhantomData }
     }
 
+    /// The address, which is the same for devices.
+    #[inline]
+    pub fn address(self) -> u64 {
+        self.start.expose_provenance().get() as u64
+    }
+
     #[inline]
     pub fn range(self, offset: usize, len: usize) -> Self {
         assert!(offset <= self.len && len <= self.len - offset);
@@ -99,6 +105,21 @@ pub(crate) fn write_combining_fence() {
         target_arch = "aarch64" => unsafe { core::arch::asm!("dmb oshst", options(nostack)) },
         // SAFETY: a fence has no operands.
         target_arch = "riscv64" => unsafe { core::arch::asm!("fence ow, ow", options(nostack)) },
+        _ => crate::sync::fence(Ordering::SeqCst),
+    }
+}
+
+/// Orders earlier reads before later ones of write-combined memory, which a processor may
+/// otherwise make ahead of time.
+#[inline]
+pub(crate) fn speculation_fence() {
+    core::cfg_select! {
+        // SAFETY: a fence has no operands, and every x86-64 processor has this one.
+        target_arch = "x86_64" => unsafe { core::arch::asm!("lfence", options(nostack)) },
+        // SAFETY: a fence has no operands.
+        target_arch = "aarch64" => unsafe { core::arch::asm!("dmb oshld", options(nostack)) },
+        // SAFETY: a fence has no operands.
+        target_arch = "riscv64" => unsafe { core::arch::asm!("fence ir, ir", options(nostack)) },
         _ => crate::sync::fence(Ordering::SeqCst),
     }
 }

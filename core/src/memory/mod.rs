@@ -10,7 +10,7 @@ mod view;
 
 pub(crate) use allocator::{Allocation, Allocator};
 pub use buffer::{Buffer, BufferOptions, Element};
-pub(crate) use mapped::{Mapped, write_combining_fence};
+pub(crate) use mapped::{Mapped, speculation_fence, write_combining_fence};
 pub(crate) use resource::{Graveyard, Handle};
 pub use view::{View, ViewMut};
 
@@ -33,6 +33,13 @@ pub enum Role {
     Scratch,
     /// Recorded arguments, or data on its way to or from a device.
     Internal,
+    /// What [`RawContext::allocate`](crate::raw::RawContext::allocate) gave.
+    Raw {
+        /// What its user called it.
+        tag: u8,
+    },
+    /// A [`Physical`](crate::raw::Physical).
+    Physical,
 }
 
 /// What [`Context::find`](crate::Context::find) knows about an address.
@@ -45,6 +52,8 @@ pub struct AllocationInfo {
     pub bytes: u64,
     /// The index of the device that owns it.
     pub device: usize,
+    /// Bit `n` is set if device `n` reaches it.
+    pub devices: u64,
     /// Where it lives.
     pub location: Location,
     /// What it is for.

@@ -106,7 +106,8 @@ impl Slab {
         let Cell::Used { bytes, role, label } = cells.touched.get(index)? else { return None };
         let (Class { device, location, .. }, address) = (self.class, self.cell_address(index));
         let (bytes, role, label) = (*bytes, *role, label.clone());
-        Some(AllocationInfo { address, bytes, device, location, role, label })
+        let devices = cells.mapped_devices;
+        Some(AllocationInfo { address, bytes, device, devices, location, role, label })
     }
 }
 
@@ -215,6 +216,18 @@ impl Slabs {
         self.trim_except(None)
     }
 
+    /// Gives up every slab.
+    pub fn take_all(&mut self) -> Released {
+        core::mem::take(self).all
+    }
+
+    /// The size of the empty slabs in the memory of `device`.
+    pub fn idle_bytes_on(&self, device: usize) -> u64 {
+        let is_there = |class: Class| class.device == device && class.location != Location::Host;
+        let idle = self.all.iter().filter(|it| is_there(it.class) && it.cells.borrow().used == 0);
+        idle.map(|slab| slab.block.bytes).sum()
+    }
+
     fn trim_except(&mut self, spared: Option<u64>) -> Released {
         let mut released = Released::default();
         self.shelves.retain(|_, shelf| {
@@ -274,11 +287,6 @@ impl Slabs {
         {
             *label = text;
         }
-    }
-
-    pub fn is_mapped(&self, address: u64, device: usize) -> bool {
-        self.slab_at(address)
-            .is_some_and(|slab| slab.cells.borrow().mapped_devices >> device & 1 != 0)
     }
 
     pub fn note_mapped(&mut self, address: u64, device: usize) {

@@ -28,6 +28,8 @@ bitflags::bitflags! {
         const EXECUTABLE = 1 << 1;
         /// Devices do not cache it, as rings, signals and kernel arguments need.
         const UNCACHED = 1 << 2;
+        /// Others see a kernel's writes while it runs, as they always do in host memory.
+        const COHERENT = 1 << 3;
     }
 }
 

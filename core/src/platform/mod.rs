@@ -6,11 +6,15 @@
 //! [`AddressSpace::sleep`].
 
 mod block;
+mod details;
 mod device;
 
 use alloc::boxed::Box;
+use core::ops::Range;
+use core::ptr::NonNull;
 
 pub use block::{Block, BlockFlags, BlockRequest, Location, PAGE_BYTES};
+pub use details::DeviceDetails;
 pub use device::{DeviceInfo, Gfx, Link, LinkKind, MAX_DEVICES, Node};
 
 use crate::{Error, FaultKind, Result, Text};
@@ -37,6 +41,11 @@ pub unsafe trait Platform: Send + Sync {
     /// end, unless the thread drops it itself.
     fn spawn(&self, _work: Box<dyn FnOnce() + Send>) -> Result<Box<dyn Send + Sync>> {
         Err(Error::unsupported("this platform has no threads"))
+    }
+
+    /// Finds out more about a device. It may be slow.
+    fn details(&self, _device: usize) -> Result<DeviceDetails> {
+        Ok(DeviceDetails::default())
     }
 }
 
@@ -78,6 +87,40 @@ pub unsafe trait AddressSpace: Send + Sync {
     /// The block came from this address space, and neither the CPU nor a live queue's own
     /// structures use it again.
     unsafe fn free(&self, block: &Block);
+
+    /// Makes a block of the program's own memory, and maps it on `device`. Its address is `host`
+    /// where that is free, need not start a page, and may alias another block's memory.
+    ///
+    /// # Safety
+    /// The memory stays valid until the block is freed.
+    unsafe fn register(&self, _device: usize, _host: NonNull<u8>, _bytes: u64) -> Result<Block> {
+        Err(Error::unsupported("this platform cannot lock memory"))
+    }
+
+    /// Makes a block of addresses with nothing behind them, for [`alias`](Self::alias).
+    fn reserve(&self, _bytes: u64) -> Result<Block> {
+        Err(Error::unsupported("this platform has no virtual memory"))
+    }
+
+    /// Makes a block that shows `device` the start of `block` at the addresses `range` too.
+    ///
+    /// # Safety
+    /// `block` came from [`allocate`](Self::allocate), is no smaller and outlives the alias. So does
+    /// a reservation that holds `range`, in which no other alias overlaps it.
+    unsafe fn alias(
+        &self,
+        _block: &Block,
+        _range: Range<u64>,
+        _writable: bool,
+        _device: usize,
+    ) -> Result<Block> {
+        Err(Error::unsupported("this platform has no virtual memory"))
+    }
+
+    /// How much of `device`'s own memory could still be allocated.
+    fn available_bytes(&self, _device: usize) -> Result<u64> {
+        Err(Error::unsupported("this platform does not count its free memory"))
+    }
 
     /// Makes the CPU's earlier writes to `device`'s own memory visible to it.
     fn flush_writes(&self, _device: usize) {}

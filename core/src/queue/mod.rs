@@ -4,6 +4,7 @@ mod batch;
 mod channel;
 mod host;
 mod raw;
+mod relay;
 mod ring;
 mod scratch;
 mod submission;

@@ -1,11 +1,15 @@
 //! Queues whose users write their own packets.
 
+use alloc::boxed::Box;
 use core::time::Duration;
 
+use super::channel::RingMemory;
+use super::relay::Relay;
+use super::ring::Room;
 use super::{Channel, QueueOptions};
 use crate::abi::{Packet, pm4};
 use crate::context::Wake;
-use crate::heap::Shared;
+use crate::heap::{self, Shared};
 use crate::platform::Priority;
 use crate::sync::Ordering::Acquire;
 use crate::{Context, Device, Error, Result};
@@ -14,9 +18,12 @@ use crate::{Context, Device, Error, Result};
 /// [ring](Self::ring).
 ///
 /// It checks and tracks nothing, so its user keeps alive what the packets name, and dropping it
-/// kills whatever is still running. Scratch still grows by itself.
+/// kills whatever is still running. Scratch still grows by itself. A [trace](Context::trace) records
+/// only the queues that are made after it began, and runs their packets one at a time.
 pub struct RawQueue {
     channel: Shared<Channel>,
+    relay: Option<Box<Relay>>,
+    room: Room,
     context: Context,
 }
 
@@ -24,10 +31,13 @@ impl Device {
     /// A new bare ring.
     pub fn raw_queue(&self, options: QueueOptions) -> Result<RawQueue> {
         let context = self.context().clone();
-        let queue = RawQueue {
-            channel: Channel::compute(context.state(), self.index(), &options)?,
-            context,
+        let is_traced = context.state().tracer.is_on();
+        let relay = is_traced.then(|| heap::boxed(Relay::new(self, options)?)).transpose()?;
+        let channel = match &relay {
+            Some(relay) => relay.channel().clone(),
+            None => Channel::compute(context.state(), self.index(), &options)?,
         };
+        let queue = RawQueue { channel, relay, room: Room::new(options.slots.into()), context };
         // Nothing tells us when a packet will need scratch.
         queue.context.start_service()?;
         Ok(queue)
@@ -35,24 +45,27 @@ impl Device {
 }
 
 impl RawQueue {
+    #[inline]
+    fn memory(&self) -> &RingMemory {
+        self.relay.as_ref().map_or(&self.channel.memory, |relay| &relay.front)
+    }
+
     /// The address of the `amd_queue_t`, which starts with an `hsa_queue_t`.
     pub fn address(&self) -> u64 {
-        self.channel.memory.address()
+        self.memory().address()
     }
 
     /// Reserves `count` consecutive slots if they are free, and returns the first one's index.
     /// The device stops at each until it is published.
     #[inline]
     pub fn try_reserve(&self, count: u32) -> Option<u64> {
-        let ring = self.channel.ring();
-        self.channel
-            .room
-            .reserve(ring.write_index(), count.into(), || ring.read_index().load(Acquire))
+        let ring = self.memory().ring();
+        self.room.reserve(ring.write_index(), count.into(), || ring.read_index().load(Acquire))
     }
 
     /// Like [`try_reserve`](Self::try_reserve), but waits for room.
     pub fn reserve(&self, count: u32, timeout: Option<Duration>) -> Result<u64> {
-        let slots = self.channel.memory.slot_count();
+        let slots = self.room.slots();
         if u64::from(count) > slots {
             return Err(Error::invalid(format_args!("{count} packets never fit {slots} slots")));
         }
@@ -66,13 +79,24 @@ impl RawQueue {
     /// [`Queue::launch`](super::Queue::launch) demands, and all that it names outlives it.
     #[inline]
     pub unsafe fn publish(&self, index: u64, packet: impl Into<Packet>) {
-        self.channel.ring().publish(index, &packet.into());
+        self.memory().ring().publish(index, &packet.into());
     }
 
     /// Rings the doorbell for the packets up to and including `index`.
     #[inline]
     pub fn ring(&self, index: u64) {
-        self.channel.hardware.ring(index);
+        match &self.relay {
+            None => self.channel.hardware.ring(index),
+            Some(relay) => relay.forward(self.context.state()),
+        }
+    }
+
+    /// Kills whatever is running. The device reads no more packets.
+    pub fn stop(&self) {
+        let state = self.context.state();
+        if !state.space.is_forked() {
+            state.close_channel(&self.channel);
+        }
     }
 
     /// The packet that must run, and finish, between loading code and dispatching it.
@@ -93,9 +117,6 @@ impl RawQueue {
 
 impl Drop for RawQueue {
     fn drop(&mut self) {
-        let state = self.context.state();
-        if !state.space.is_forked() {
-            state.close_channel(&self.channel);
-        }
+        self.stop();
     }
 }

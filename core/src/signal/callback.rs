@@ -4,7 +4,7 @@ use core::pin::Pin;
 use core::task::{self, Poll};
 
 use super::{Condition, Signal};
-use crate::context::Action;
+use crate::context::{Action, Watched};
 use crate::{Context, Result, heap};
 
 impl Signal {
@@ -21,7 +21,11 @@ impl Signal {
         let context = self.0.context();
         context.state().check()?;
         context.start_service()?;
-        let id = context.state().watch(self, condition, Action::Call(heap::boxed(callback)?))?;
+        let id = context.state().watch(
+            Watched::Signal(self.clone()),
+            condition,
+            Action::Call(heap::boxed(callback)?),
+        )?;
         Ok(Callback { context: context.clone(), id })
     }
 
@@ -62,8 +66,8 @@ impl SignalFuture {
             return Ok(Some(value));
         }
         if context.start_service()? {
-            let id =
-                context.state().watch(&self.signal, self.condition, Action::Wake(waker.clone()))?;
+            let signal = Watched::Signal(self.signal.clone());
+            let id = context.state().watch(signal, self.condition, Action::Wake(waker.clone()))?;
             self.watch = Some(Callback { context: context.clone(), id });
         } else {
             // With no thread to wake the task, the task itself keeps the device going.

@@ -23,6 +23,7 @@ impl<'a> SignalCell<'a> {
     }
 
     /// Writes `image` to a signal that nobody uses yet.
+    #[inline]
     pub fn initialise(signal: Mapped, image: &AmdSignal) {
         signal.write(0, image);
         Self::value_in(signal).store(image.value, Relaxed);

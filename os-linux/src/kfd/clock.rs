@@ -6,9 +6,10 @@ use aqueduct_core::platform::ClockSample;
 use aqueduct_core::{Error, Result};
 use nix::time::ClockId;
 
+use super::details;
 use super::file::DeviceFile;
 use super::topology::Gpu;
-use super::uapi::{AmdgpuDevice, AmdgpuInfo, GetClockCounters};
+use super::uapi::GetClockCounters;
 
 /// The clock that the driver samples beside a GPU's.
 pub fn now_ns() -> u64 {
@@ -24,9 +25,7 @@ pub fn sample(kfd: &DeviceFile, gpu: &Gpu, gpu_hz: u64) -> Result<ClockSample> {
 
 /// The rate of a GPU's counter. It depends on the board, and only the render node knows it.
 pub fn tick_rate(gpu: &Gpu) -> Result<u64> {
-    let mut device = AmdgpuDevice::default();
-    DeviceFile::open(&gpu.render_node)?.call(&mut AmdgpuInfo::device(&mut device))?;
-    match device.counter_khz {
+    match details::of_render_node(gpu)?.counter_khz {
         0 => Err(Error::unsupported("the driver does not know the rate of the GPU's clock")),
         khz => Ok(u64::from(khz) * 1000),
     }

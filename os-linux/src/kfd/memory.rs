@@ -20,19 +20,61 @@ pub fn memory_flags(location: Location, block: BlockFlags) -> MemoryFlags {
     };
     flags.set(MemoryFlags::WRITABLE, !block.contains(BlockFlags::READ_ONLY));
     flags.set(MemoryFlags::EXECUTABLE, block.contains(BlockFlags::EXECUTABLE));
+    if block.contains(BlockFlags::COHERENT) {
+        flags |= MemoryFlags::COHERENT;
+    }
     if block.contains(BlockFlags::UNCACHED) {
         flags |= MemoryFlags::COHERENT | MemoryFlags::UNCACHED;
     }
     flags | MemoryFlags::NO_SUBSTITUTE
 }
 
-/// One buffer object, with its addresses and its mappings.
-pub struct Allocation {
+/// The driver's handle for a buffer object at some address, and the GPUs that map it there.
+pub struct Object {
     kfd: Arc<DeviceFile>,
     handle: u64,
-    region: ManuallyDrop<Region>,
     /// The ids of the GPUs that map it.
     mapped_on: Vec<u32>,
+}
+
+impl Object {
+    /// Takes over a handle. Only [`Self::free`] gives it back.
+    pub fn new(kfd: &Arc<DeviceFile>, handle: u64) -> Self {
+        Self { kfd: kfd.clone(), handle, mapped_on: Vec::new() }
+    }
+
+    pub fn allocate(kfd: &Arc<DeviceFile>, request: &mut AllocMemory) -> Result<Self> {
+        kfd.try_call(request).map_err(|errno| match errno {
+            Errno::ENOMEM => Error::OutOfMemory { bytes: request.bytes },
+            _ => failure::<AllocMemory>(errno),
+        })?;
+        Ok(Self::new(kfd, request.handle))
+    }
+
+    /// Makes the memory visible to a GPU, if it is not yet.
+    pub fn map(&mut self, gpu_id: u32) -> Result<()> {
+        if self.mapped_on.contains(&gpu_id) {
+            return Ok(());
+        }
+        let gpu_ids = [gpu_id];
+        let mut request = MapMemory::new(self.handle, &gpu_ids);
+        let result = self.kfd.call(&mut request);
+        self.mapped_on.extend(gpu_ids.iter().take(request.done()));
+        result
+    }
+
+    pub fn free(&self) -> Result<()> {
+        if !self.mapped_on.is_empty() {
+            self.kfd.release(&mut UnmapMemory::new(self.handle, &self.mapped_on))?;
+        }
+        self.kfd.release(&mut FreeMemory { handle: self.handle })
+    }
+}
+
+/// A buffer object with addresses of its own.
+pub struct Allocation {
+    object: Object,
+    region: ManuallyDrop<Region>,
     freed_by_driver: bool,
 }
 
@@ -54,17 +96,9 @@ impl Allocation {
             flags: flags.bits(),
             ..AllocMemory::default()
         };
-        kfd.try_call(&mut request).map_err(|errno| match errno {
-            Errno::ENOMEM => Error::OutOfMemory { bytes },
-            _ => failure::<AllocMemory>(errno),
-        })?;
-        let mut allocation = Self {
-            kfd: kfd.clone(),
-            handle: request.handle,
-            region: ManuallyDrop::new(region),
-            mapped_on: Vec::new(),
-            freed_by_driver: false,
-        };
+        let object = Object::allocate(kfd, &mut request)?;
+        let mut allocation =
+            Self { object, region: ManuallyDrop::new(region), freed_by_driver: false };
         if flags.contains(MemoryFlags::MMIO_REMAP) {
             allocation.region.back_with(kfd, request.mmap_offset)?;
         } else if flags.intersects(MemoryFlags::GTT | MemoryFlags::PUBLIC) {
@@ -75,14 +109,7 @@ impl Allocation {
 
     /// Makes the memory visible to a GPU, if it is not yet.
     pub fn map(&mut self, gpu_id: u32) -> Result<()> {
-        if self.mapped_on.contains(&gpu_id) {
-            return Ok(());
-        }
-        let gpu_ids = [gpu_id];
-        let mut request = MapMemory::new(self.handle, &gpu_ids);
-        let result = self.kfd.call(&mut request);
-        self.mapped_on.extend(gpu_ids.iter().take(request.done()));
-        result
+        self.object.map(gpu_id)
     }
 
     /// Leaves the freeing to the driver, when the context closes.
@@ -91,7 +118,7 @@ impl Allocation {
     }
 
     pub fn handle(&self) -> u64 {
-        self.handle
+        self.object.handle
     }
 
     pub fn region(&self) -> &Region {
@@ -102,19 +129,12 @@ impl Allocation {
     pub fn write<T: Copy>(&mut self, offset: u64, value: T) -> Result<()> {
         self.region.write(offset, value)
     }
-
-    fn free(&self) -> Result<()> {
-        if !self.mapped_on.is_empty() {
-            self.kfd.release(&mut UnmapMemory::new(self.handle, &self.mapped_on))?;
-        }
-        self.kfd.release(&mut FreeMemory { handle: self.handle })
-    }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
         // Addresses that a GPU may still map must never be given to another allocation.
-        if self.freed_by_driver || self.free().is_ok() {
+        if self.freed_by_driver || self.object.free().is_ok() {
             // SAFETY: nothing uses the field afterwards.
             unsafe { ManuallyDrop::drop(&mut self.region) }
         }

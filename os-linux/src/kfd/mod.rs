@@ -2,10 +2,12 @@
 
 mod clock;
 mod context;
+mod details;
 mod driver;
 mod events;
 mod file;
 mod flush;
+mod foreign;
 mod health;
 mod memory;
 mod process;
@@ -20,7 +22,9 @@ mod uapi;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use aqueduct_core::platform::{AddressSpace, ClockSample, DeviceInfo, Platform, Trust};
+use aqueduct_core::platform::{
+    AddressSpace, ClockSample, DeviceDetails, DeviceInfo, Platform, Trust,
+};
 use aqueduct_core::{Error, Fault, FaultKind, Result, Text};
 use once_cell::sync::OnceCell;
 
@@ -72,6 +76,10 @@ unsafe impl Platform for Kfd {
 
     fn now_ns(&self) -> u64 {
         clock::now_ns()
+    }
+
+    fn details(&self, device: usize) -> Result<DeviceDetails> {
+        details::read(self.topology.gpu(device)?)
     }
 
     fn read_clocks(&self, device: usize) -> Result<ClockSample> {

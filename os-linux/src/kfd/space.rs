@@ -1,6 +1,8 @@
 //! An address space, on a context of the driver.
 
 use std::collections::HashMap;
+use std::ops::Range;
+use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -12,15 +14,17 @@ use aqueduct_core::{Error, Result};
 
 use super::context::Context;
 use super::driver::Lease;
+use super::foreign::Foreign;
 use super::health::{self, Health};
 use super::memory::Allocation;
 use super::queue::Queue;
-use super::uapi::WaitEvents;
+use super::uapi::{AvailableMemory, WaitEvents};
 use super::{clock, inherited, lock};
 
 pub struct Space {
     /// By address. They come first so that they are gone before the lease lets another user in.
     blocks: Mutex<HashMap<u64, Allocation>>,
+    foreign: Mutex<Foreign>,
     events_made: Mutex<usize>,
     health: Arc<Health>,
     lease: Arc<Lease>,
@@ -29,7 +33,8 @@ pub struct Space {
 impl Space {
     pub fn new(lease: Arc<Lease>) -> Result<Self> {
         let health = Arc::new(Health::new()?);
-        Ok(Self { blocks: Mutex::default(), events_made: Mutex::default(), health, lease })
+        let (blocks, foreign, events_made) = Default::default();
+        Ok(Self { blocks, foreign, events_made, health, lease })
     }
 
     /// The context, unless it is the parent's.
@@ -66,6 +71,9 @@ unsafe impl AddressSpace for Space {
 
     fn map(&self, block: &Block, device: usize) -> Result<()> {
         let gpu_id = self.context()?.attach(device)?.gpu.id;
+        if Foreign::has(block) {
+            return lock(&self.foreign).map(block, gpu_id);
+        }
         match self.blocks()?.get_mut(&block.address) {
             Some(allocation) => allocation.map(gpu_id),
             None => Err(Error::invalid("the block belongs to another address space")),
@@ -73,8 +81,40 @@ unsafe impl AddressSpace for Space {
     }
 
     unsafe fn free(&self, block: &Block) {
+        if Foreign::has(block) && self.context().is_ok() {
+            return lock(&self.foreign).free(block);
+        }
         // The driver is called once the lock is released.
         let _allocation = self.blocks().map(|mut blocks| blocks.remove(&block.address));
+    }
+
+    unsafe fn register(&self, device: usize, host: NonNull<u8>, bytes: u64) -> Result<Block> {
+        let context = self.context()?;
+        lock(&self.foreign).register(&context.kfd, context.attach(device)?.gpu.id, host, bytes)
+    }
+
+    fn reserve(&self, bytes: u64) -> Result<Block> {
+        self.context()?;
+        lock(&self.foreign).reserve(bytes)
+    }
+
+    unsafe fn alias(
+        &self,
+        block: &Block,
+        range: Range<u64>,
+        writable: bool,
+        device: usize,
+    ) -> Result<Block> {
+        let context = self.context()?;
+        let gpu_id = context.attach(device)?.gpu.id;
+        lock(&self.foreign).alias(&context.kfd, gpu_id, block, range, writable)
+    }
+
+    fn available_bytes(&self, device: usize) -> Result<u64> {
+        let context = self.context()?;
+        let gpu_id = context.topology.gpu(device)?.id;
+        let mut request = AvailableMemory { gpu_id, ..AvailableMemory::default() };
+        context.kfd.call(&mut request).map(|()| request.bytes)
     }
 
     fn flush_writes(&self, device: usize) {

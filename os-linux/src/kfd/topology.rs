@@ -27,6 +27,8 @@ pub struct Topology {
 pub struct Gpu {
     /// The driver's name for it.
     pub id: u32,
+    /// Its place among the CPUs and GPUs.
+    pub node: u64,
     pub render_node: String,
     pub save_area: SaveArea,
     pub trap_handler: &'static [u32],
@@ -89,16 +91,16 @@ impl Topology {
 }
 
 /// A CPU or a GPU.
-struct TopologyNode {
+pub struct TopologyNode {
     index: u64,
     folder: PathBuf,
     /// 0 for a CPU.
     gpu_id: u32,
-    properties: Properties,
+    pub properties: Properties,
 }
 
 impl TopologyNode {
-    fn read(index: u64) -> Result<Self> {
+    pub fn read(index: u64) -> Result<Self> {
         let folder = Path::new(NODES).join(index.to_string());
         let gpu_id = read(&folder.join("gpu_id"))?.trim().parse().unwrap_or(0);
         let properties = if gpu_id == 0 { Properties::default() } else { Properties::of(&folder)? };
@@ -120,7 +122,10 @@ impl TopologyNode {
         let apertures = apertures.iter().find(|apertures| apertures.gpu_id == self.gpu_id);
         let apertures = apertures.ok_or_else(|| format!("the driver withholds its {gfx}"))?;
         let save_area = SaveArea::of(&self.properties);
-        Ok((Gpu { id: self.gpu_id, render_node, save_area, trap_handler }, *apertures))
+        Ok((
+            Gpu { id: self.gpu_id, node: self.index, render_node, save_area, trap_handler },
+            *apertures,
+        ))
     }
 
     fn describe(
@@ -210,7 +215,7 @@ impl TopologyNode {
     }
 
     /// The numbered entries of a subfolder.
-    fn list(&self, name: &str) -> Result<Vec<Properties>> {
+    pub fn list(&self, name: &str) -> Result<Vec<Properties>> {
         let count = self.properties.get(&format!("{name}_count"));
         (0..count).map(|n| Properties::of(&self.folder.join(name).join(n.to_string()))).collect()
     }
@@ -229,7 +234,7 @@ impl Properties {
         self.get_wide(name) as u32
     }
 
-    fn get_wide(&self, name: &str) -> u64 {
+    pub fn get_wide(&self, name: &str) -> u64 {
         let mut values =
             self.0.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
         values.next().and_then(|value| value.parse().ok()).unwrap_or(0)

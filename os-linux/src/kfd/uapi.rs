@@ -95,11 +95,20 @@ requests! {
     "AMDKFD_IOC_SET_CU_MASK" = request_code_write(b'K', 0x1a) SetCuMask<'a> {
         queue_id: u32, bits: u32, mask: Pointer<'a>,
     }
+    "AMDKFD_IOC_IMPORT_DMABUF" = request_code_readwrite(b'K', 0x1d) ImportDmabuf {
+        pub address: u64, pub handle: u64, pub gpu_id: u32, pub fd: i32,
+    }
     "AMDKFD_IOC_SMI_EVENTS" = request_code_readwrite(b'K', 0x1f) SmiEvents {
         pub gpu_id: u32, pub fd: i32,
     }
     "AMDKFD_IOC_SET_XNACK_MODE" = request_code_readwrite(b'K', 0x21) SetXnackMode {
         pub enabled: i32,
+    }
+    "AMDKFD_IOC_AVAILABLE_MEMORY" = request_code_readwrite(b'K', 0x23) AvailableMemory {
+        pub bytes: u64, pub gpu_id: u32, pub pad: u32,
+    }
+    "AMDKFD_IOC_EXPORT_DMABUF" = request_code_readwrite(b'K', 0x24) ExportDmabuf {
+        pub handle: u64, pub flags: u32, pub fd: i32,
     }
     "AMDKFD_IOC_RUNTIME_ENABLE" = request_code_readwrite(b'K', 0x25) RuntimeEnable {
         pub r_debug: u64, pub enable: u32, pub capabilities: u32,
@@ -200,7 +209,9 @@ impl<'a> AmdgpuInfo<'a> {
 #[derive(Default)]
 #[repr(C)]
 pub struct AmdgpuDevice {
-    identity: [u32; 7],
+    identity: [u32; 4],
+    pub family: u32,
+    shader_arrays: [u32; 2],
     pub counter_khz: u32,
 }
 
@@ -291,6 +302,7 @@ bitflags::bitflags! {
     pub struct MemoryFlags: u32 {
         const VRAM = 1;
         const GTT = 1 << 1;
+        const USERPTR = 1 << 2;
         const MMIO_REMAP = 1 << 4;
         const UNCACHED = 1 << 25;
         const COHERENT = 1 << 26;

@@ -46,13 +46,18 @@ impl Memory {
             return Err(Error::OutOfMemory { bytes });
         };
         let block = Block {
-            address: first.addr().get() as u64,
+            address: first.expose_provenance().get() as u64,
             bytes,
             host: (self.is_visible || location == Location::Host).then_some(first),
             zeroed: true,
             handle: (pool as u64) << POOL_SHIFT | padding as u64,
         };
         Ok((block, first))
+    }
+
+    /// What is left of the memory of a device that exists.
+    pub fn available_bytes(&self, device: usize) -> u64 {
+        self.capacity - self.used[device].load(Relaxed)
     }
 
     /// # Safety
@@ -70,6 +75,9 @@ impl Memory {
 fn layout(bytes: u64) -> Option<Layout> {
     let bytes = usize::try_from(bytes).ok()?;
     let with_gap = bytes.checked_add((bytes / 8).clamp(256, 1 << 20))?;
+    // A program locks whole pages of its heap, and none of them may turn out to hold a block.
+    let with_gap =
+        with_gap.checked_next_multiple_of(if cfg!(feature = "std") { PAGE } else { 1 })?;
     match bytes {
         ..LAZY_BYTES => Layout::from_size_align(with_gap, PAGE).ok(),
         // Allocators clear over-aligned memory by hand, so a large block is aligned here instead.

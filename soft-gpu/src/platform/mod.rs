@@ -1,6 +1,7 @@
 //! The driver of the software GPU: [`Platform`] over the bare [`Device`].
 
 mod events;
+mod foreign;
 mod memory;
 mod space;
 
@@ -8,7 +9,8 @@ use alloc::{boxed::Box, vec::Vec};
 
 use aqueduct_core::heap::{self, Shared};
 use aqueduct_core::platform::{
-    AddressSpace, ClockSample, DeviceInfo, Gfx, Link, LinkKind, MAX_DEVICES, Node, Platform, Trust,
+    AddressSpace, ClockSample, DeviceDetails, DeviceInfo, Gfx, Link, LinkKind, MAX_DEVICES, Node,
+    Platform, Trust,
 };
 use aqueduct_core::{Error, Result, Text};
 use aqueduct_shader::Launch;
@@ -150,5 +152,22 @@ unsafe impl Platform for SoftGpu {
 
     fn spawn(&self, work: Box<dyn FnOnce() + Send>) -> Result<Box<dyn Send + Sync>> {
         self.device.board().spawn(work)
+    }
+
+    /// It has no chip and no bus. Programs divide by these, so it gives those of a small gfx1100.
+    fn details(&self, device: usize) -> Result<DeviceDetails> {
+        Ok(DeviceDetails {
+            node: device as u32 + 1,
+            pci_location: (device as u32) << 8,
+            simds_per_cu: 2,
+            arrays_per_engine: 1,
+            clock_mhz: 1000,
+            memory_clock_mhz: 1000,
+            memory_bits: 64,
+            cache_bytes: [32 << 10, 1 << 20, 0, 0],
+            cache_line_bytes: 128,
+            copy_engines: 1,
+            ..DeviceDetails::default()
+        })
     }
 }

@@ -2,6 +2,8 @@
 
 use alloc::boxed::Box;
 use core::mem::offset_of;
+use core::ops::Range;
+use core::ptr::NonNull;
 
 use aqueduct_core::Result;
 use aqueduct_core::abi::AmdQueue;
@@ -13,6 +15,7 @@ use aqueduct_core::platform::{
 
 use super::Hardware;
 use super::events::{Events, Interrupts};
+use super::foreign::{self, Addresses};
 use crate::device::{Device, Mapping, Progress, Queue, QueueSetup, Space, SpaceSetup};
 use crate::sync::relax;
 
@@ -20,6 +23,7 @@ pub struct SoftSpace {
     space: Space,
     events: Shared<Events>,
     hardware: Shared<Hardware>,
+    addresses: Addresses,
 }
 
 impl SoftSpace {
@@ -29,7 +33,7 @@ impl SoftSpace {
         let space = device.space(setup, heap::boxed(Interrupts(events.clone()))?)?;
         // SAFETY: the mailbox is atomic, and the space's own driver keeps it alive.
         unsafe { space.map(events.mailbox()) }?;
-        Ok(Self { space, events, hardware })
+        Ok(Self { space, events, hardware, addresses: Addresses::default() })
     }
 }
 
@@ -64,11 +68,37 @@ unsafe impl AddressSpace for SoftSpace {
 
     unsafe fn free(&self, block: &Block) {
         if !self.space.scheduler().board().is_forked()
+            && block.handle != foreign::RESERVED
             && let Some(mapping) = self.space.unmap(block.address)
+            && block.handle != foreign::BORROWED
         {
             // SAFETY: the caller is done with the block, and so is the device.
             unsafe { self.hardware.memory.free(block, mapping.host) };
         }
+    }
+
+    unsafe fn register(&self, device: usize, host: NonNull<u8>, bytes: u64) -> Result<Block> {
+        // SAFETY: the caller keeps the memory valid.
+        unsafe { self.addresses.register(&self.space, device, host, bytes) }
+    }
+
+    fn reserve(&self, bytes: u64) -> Result<Block> {
+        self.addresses.reserve(bytes)
+    }
+
+    unsafe fn alias(
+        &self,
+        block: &Block,
+        range: Range<u64>,
+        writable: bool,
+        device: usize,
+    ) -> Result<Block> {
+        // SAFETY: the caller keeps the block.
+        unsafe { foreign::alias(&self.space, block, range, writable, device) }
+    }
+
+    fn available_bytes(&self, device: usize) -> Result<u64> {
+        self.space.check_gpu(device).map(|()| self.hardware.memory.available_bytes(device))
     }
 
     unsafe fn create_queue(&self, request: &QueueRequest) -> Result<Box<dyn HardwareQueue>> {
