@@ -24,8 +24,10 @@ pub trait Driver: Send + Sync {
 /// How much a fault ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Halt {
-    /// Its queue. A refused packet is also reported in the queue's inactive signal.
+    /// Its queue.
     Queue,
+    /// Its queue, whose inactive signal is given the fault's status if it has one.
+    QueueWithStatus,
     /// Every queue of the address space, present and future.
     Space,
 }
@@ -50,6 +52,8 @@ pub struct Fault {
     pub report: FaultReport,
     /// The command processor's code for a packet that it refuses; otherwise empty.
     pub status: QueueStatus,
+    /// Whether a memory fault's address is mapped, though not with the right that was needed.
+    pub is_mapped: bool,
 }
 
 pub(super) type Outcome<T = ()> = Result<T, Fault>;
@@ -58,7 +62,7 @@ impl Fault {
     #[cold]
     pub(super) fn new(kind: FaultKind, detail: impl Display) -> Self {
         let report = FaultReport { detail: Text::new(detail), ..FaultReport::new(kind) };
-        Self { report, status: QueueStatus::empty() }
+        Self { report, status: QueueStatus::empty(), is_mapped: false }
     }
 
     #[cold]

@@ -367,8 +367,10 @@ impl Turn<'_> {
             fault.report.device = Some(setup.chip.index);
             match (space.driver().fault(setup.id, &fault), engine) {
                 (Halt::Space, _) => space.halt(),
-                (Halt::Queue, Engine::Compute(engine)) => engine.report(self, fault.status),
-                (Halt::Queue, Engine::Copy(_)) => {}
+                (Halt::QueueWithStatus, Engine::Compute(engine)) => {
+                    engine.report(self, fault.status)
+                }
+                _ => {}
             }
         }
         Progress::Worked

@@ -64,11 +64,10 @@ impl<'a> View<'a> {
         };
         let offset = address - mapping.address;
         let room = mapping.bytes - offset;
+        let denied = |why| Fault { is_mapped: true, ..stray(address, access, what, why) };
         match access {
-            Access::Write if !mapping.writable => Err(stray(address, access, what, "is read-only")),
-            Access::Execute if !mapping.executable => {
-                Err(stray(address, access, what, "is not in executable memory"))
-            }
+            Access::Write if !mapping.writable => Err(denied("is read-only")),
+            Access::Execute if !mapping.executable => Err(denied("is not in executable memory")),
             _ if bytes > room => {
                 Err(stray(address.wrapping_add(room), access, what, "runs past its mapping"))
             }

@@ -24,7 +24,6 @@ const RUN_BUDGET: u64 = 50_000;
 const PATIENCE: u64 = 500_000;
 
 #[derive(Default)]
-#[expect(clippy::vec_box, reason = "units are large, and move in and out on every run")]
 pub struct Grid {
     dispatch: Dispatch,
     /// Counts dispatches, so that a unit can tell whether it has served this one.

@@ -108,5 +108,6 @@ fn describe(view: &View, fault: &shader::Fault) -> Fault {
     });
     let mut described = Fault::new(kind, detail);
     described.report.pc = Some(fault.pc);
+    described.is_mapped = matches!(fault.kind, Denied { .. });
     described
 }
