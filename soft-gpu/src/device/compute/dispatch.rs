@@ -9,8 +9,8 @@ use aqueduct_shader::{Launch, WaveSize};
 use crate::device::driver::{Fault, Outcome, require};
 use crate::device::view::{View, check_alignment};
 
-/// The most workgroups of one dispatch that are under way at once, whatever the chip could hold.
-const MAX_RESIDENT: u32 = 1024;
+/// The most units that serve one dispatch, whatever the chip could hold.
+const MAX_UNITS: u32 = 512;
 
 /// The `PRIV` bit of `COMPUTE_PGM_RSRC1`.
 const PRIVILEGED: u32 = 1 << 20;
@@ -20,12 +20,16 @@ const PRIVILEGED: u32 = 1 << 20;
 pub struct Dispatch {
     pub launch: Launch,
     pub kernel_object: u64,
-    /// How many workgroups fit on the chip, and in the scratch memory, at once.
-    pub max_resident: u32,
+    /// How many workgroups a unit runs side by side.
+    pub batch: u64,
+    /// The most that it may be given at once.
+    pub max_run: u64,
+    /// How many units' waves fit on the chip, and in the scratch memory.
+    pub max_units: u32,
     /// How many of them may run at the same instant.
     pub max_running: u32,
     pub scratch_address: u64,
-    /// From one resident workgroup's scratch to the next one's.
+    /// From one unit's scratch to the next one's.
     pub scratch_stride: u64,
 }
 
@@ -70,47 +74,78 @@ impl Dispatch {
             doorbell_id: setup.id,
         };
 
-        let waves = launch.waves_per_workgroup();
-        let max_running = turn.enabled_cus();
-        let mut max_resident =
-            (max_running.saturating_mul(chip.waves_per_cu) / waves).clamp(1, MAX_RESIDENT);
-        let mut scratch_stride = 0;
-        if launch.private_bytes != 0 {
-            let Some(needed) =
-                chip.scratch.wave_bytes(launch.private_bytes, descriptor.wave_size())
-            else {
-                let bytes = launch.private_bytes;
-                let detail = format_args!("no wave can have {bytes} bytes for each work-item");
-                return Err(Fault::new(FaultKind::Scratch, detail));
-            };
-            let (wave_bytes, scratch_waves) = chip.scratch.decode(&source.scratch);
-            if wave_bytes < needed || scratch_waves < waves {
-                let wave32 = QueueStatus::SCRATCH_WAVE32;
-                return Ok(Plan::AskForScratch(if is_wave32 {
-                    wave32
-                } else {
-                    QueueStatus::SCRATCH_WAVE64
-                }));
-            }
-            let bytes = u64::from(wave_bytes) * u64::from(scratch_waves);
-            view.check(source.scratch.address, bytes, Access::Write, "the queue's scratch memory")?;
-            max_resident = max_resident.min(scratch_waves / waves);
-            scratch_stride = u64::from(wave_bytes) * u64::from(waves);
-        }
+        let scratch = match launch.private_bytes {
+            0 => None,
+            _ => match Scratch::find(view, &launch, &source.scratch)? {
+                None if is_wave32 => return Ok(Plan::AskForScratch(QueueStatus::SCRATCH_WAVE32)),
+                None => return Ok(Plan::AskForScratch(QueueStatus::SCRATCH_WAVE64)),
+                found => found,
+            },
+        };
         if !chip.runs_shaders() || launch.workgroup_count() == 0 {
             return Ok(Plan::Skip);
         }
 
         check_descriptor(view, packet, &descriptor, launch.entry)?;
         set_user_sgprs(&mut launch, &descriptor, packet, source, turn.read_index())?;
-        Ok(Plan::Run(Self {
+
+        let (batch, max_running) = (launch.workgroups_at_once(), turn.enabled_cus());
+        let resident_waves = max_running.saturating_mul(chip.waves_per_cu);
+        let mut dispatch = Self {
             launch,
             kernel_object: packet.kernel_object,
-            max_resident,
+            batch: batch.into(),
+            max_run: u64::MAX,
+            max_units: resident_waves
+                .div_ceil(batch * launch.waves_per_workgroup())
+                .clamp(1, MAX_UNITS),
             max_running,
             scratch_address: source.scratch.address,
-            scratch_stride,
-        }))
+            scratch_stride: 0,
+        };
+        if let Some(scratch) = &scratch {
+            dispatch.fit_into(scratch);
+        }
+        Ok(Plan::Run(dispatch))
+    }
+
+    fn fit_into(&mut self, scratch: &Scratch) {
+        self.scratch_stride = self.launch.scratch_bytes();
+        if self.scratch_stride > scratch.bytes {
+            // A unit that is given one workgroup at a time uses only the first one's part.
+            self.scratch_stride /= self.batch;
+            (self.batch, self.max_run) = (1, 1);
+        }
+        self.max_units = (scratch.bytes / self.scratch_stride).min(self.max_units.into()) as u32;
+    }
+}
+
+/// A queue's scratch memory, checked to be mapped and to hold a workgroup.
+struct Scratch {
+    bytes: u64,
+}
+
+impl Scratch {
+    /// Finds none if the host has yet to provide enough.
+    fn find(view: &View, launch: &Launch, state: &ScratchState) -> Outcome<Option<Self>> {
+        let (format, lane_bytes) = (&view.turn.setup().chip.scratch, launch.private_bytes);
+        let Some(needed) = format.wave_bytes(lane_bytes, launch.wave_size.lanes()) else {
+            let detail = format_args!("no wave can have {lane_bytes} bytes for each work-item");
+            return Err(Fault::new(FaultKind::Scratch, detail));
+        };
+        let (wave_bytes, waves) = format.decode(state);
+        if wave_bytes < needed {
+            return Ok(None);
+        }
+        if waves < launch.waves_per_workgroup() {
+            // A card asks only about a wave's size, and would wait for ever for more waves.
+            let detail =
+                format_args!("the queue's scratch holds only {waves} waves of a workgroup");
+            return Err(Fault::new(FaultKind::Scratch, detail));
+        }
+        let bytes = u64::from(wave_bytes) * u64::from(waves);
+        view.check(state.address, bytes, Access::Write, "the queue's scratch memory")?;
+        Ok(Some(Self { bytes }))
     }
 }
 

@@ -59,7 +59,7 @@ impl Grid {
 
     fn can_start_more(&self) -> bool {
         !self.backlog.is_empty()
-            && self.running + (self.suspended.len() as u32) < self.dispatch.max_resident
+            && self.running + (self.suspended.len() as u32) < self.dispatch.max_units
     }
 
     /// Whether a further thread would find work.
@@ -89,12 +89,14 @@ impl Grid {
             unit.join(self.serial, &self.dispatch, self.joined);
             self.joined += 1;
         }
+        let Dispatch { batch, max_run, .. } = self.dispatch;
         match self.run_length {
-            None => unit.assign(self.backlog.take(u64::MAX), TRIAL_BUDGET),
+            None => unit.assign(self.backlog.take(max_run), TRIAL_BUDGET),
             Some(length) => {
                 // Runs shrink toward the end, so that the threads finish together.
                 let share = self.backlog.len().div_ceil(threads);
-                unit.assign(self.backlog.take(length.min(share)), u64::MAX);
+                let length = length.min(share).next_multiple_of(batch).min(max_run);
+                unit.assign(self.backlog.take(length), u64::MAX);
             }
         }
         Ok(unit)

@@ -5,6 +5,7 @@
 
 mod backlog;
 mod dispatch;
+mod float_mode;
 mod grid;
 mod processor;
 mod signal;

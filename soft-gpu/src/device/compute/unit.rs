@@ -1,4 +1,4 @@
-//! One resident workgroup's registers and LDS, and the caches in front of them.
+//! The registers and LDS of a few resident workgroups, and the caches in front of them.
 
 use core::fmt;
 use core::ops::Range;
@@ -7,6 +7,7 @@ use aqueduct_core::{Access, FaultKind};
 use aqueduct_shader::{self as shader, CodeCache, ComputeUnit, Launch, Stop};
 
 use super::dispatch::{Dispatch, stale_code};
+use super::float_mode::with_default_float_mode;
 use crate::device::driver::{Fault, Outcome};
 use crate::device::queue::Turn;
 use crate::device::view::{Tlb, View};
@@ -65,7 +66,7 @@ impl Unit {
 
         let view = View::new(turn, &self.tlb);
         let mut left = allowance;
-        let stop = self.executor.run(&mut self.code, &view, &mut left);
+        let stop = with_default_float_mode(|| self.executor.run(&mut self.code, &view, &mut left));
         if let Stop::Fault(fault) = &stop {
             return Err(describe(&view, fault).in_kernel(self.kernel_object));
         }
