@@ -1,0 +1,7 @@
+//! Code objects, relocatable objects and host files.
+
+#![no_main]
+
+use libfuzzer_sys::{Corpus, fuzz_target};
+
+fuzz_target!(|file: &[u8]| -> Corpus { aqueduct_fuzz::exercise_if(file, &[b"\x7fELF"]) });
