@@ -66,7 +66,7 @@ impl Variable {
     }
 
     /// The variable as a range of a buffer, for copies and kernel arguments. Devices cannot write
-    /// it if it is a constant.
+    /// it if its code object has no writable data.
     ///
     /// # Safety
     /// Any number of handles can name one variable, so the borrow proves nothing. While one thread
@@ -75,9 +75,7 @@ impl Variable {
     pub unsafe fn view(&self) -> Result<ViewMut<'_, u8>> {
         let image = &self.executable.0.parts.0[self.part].image;
         let start = (self.address() - image.address()) as usize;
-        let mut view = image.view(start..start + self.info().size as usize)?;
-        view.read_only = !self.info().writable;
-        Ok(ViewMut(view))
+        image.view(start..start + self.info().size as usize).map(ViewMut)
     }
 
     fn with_bytes(
