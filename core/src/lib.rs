@@ -42,7 +42,7 @@ pub use copy::{CopyQueue, Rows, Transfer};
 pub use device::Device;
 pub use dispatch::{Arg, Args, AsArg, ByValue, Grid};
 pub use error::{Error, Result};
-pub use executable::{Executable, ExecutableBuilder, Kernel, LoadedObject, Variable};
+pub use executable::{Executable, ExecutableBuilder, Kernel, LoadObserver, LoadedObject, Variable};
 pub use fault::{Access, Fault, FaultKind};
 pub use machine::Machine;
 pub use memory::{

@@ -2,13 +2,20 @@
 
 use alloc::boxed::Box;
 
+use spin::Once;
+
 use crate::heap::{self, Shared};
 use crate::platform::{DeviceDetails, DeviceInfo, MAX_DEVICES, Platform};
-use crate::{Clocks, Context, ContextOptions, Device, Error, Result, Text};
+use crate::{Clocks, Context, ContextOptions, Device, Error, LoadObserver, Result, Text};
 
 /// A host and its GPUs. Clones refer to the same machine.
 #[derive(Clone)]
-pub struct Machine(Shared<Box<dyn Platform>>);
+pub struct Machine(Shared<Inner>);
+
+struct Inner {
+    platform: Box<dyn Platform>,
+    load_observer: Once<Box<dyn LoadObserver>>,
+}
 
 impl Machine {
     /// Takes over `platform`.
@@ -16,13 +23,14 @@ impl Machine {
         if platform.devices().len() > MAX_DEVICES {
             return Err(Error::unsupported(format_args!("more than {MAX_DEVICES} devices")));
         }
-        heap::shared(heap::boxed(platform)? as Box<dyn Platform>).map(Self)
+        heap::shared(Inner { platform: heap::boxed(platform)?, load_observer: Once::new() })
+            .map(Self)
     }
 
     /// The GPUs. Every call that takes a device's index means its place in this list.
     #[inline]
     pub fn devices(&self) -> &[DeviceInfo] {
-        self.0.devices()
+        self.platform().devices()
     }
 
     /// The GPU with this index.
@@ -37,7 +45,7 @@ impl Machine {
     /// Finds out more about the GPU with this index. It may be slow.
     pub fn device_details(&self, index: usize) -> Result<DeviceDetails> {
         self.device_info(index)?;
-        self.0.details(index)
+        self.platform().details(index)
     }
 
     /// Opens a new GPU address space.
@@ -54,18 +62,23 @@ impl Machine {
     /// The host's monotonic clock, in nanoseconds.
     #[inline]
     pub fn now_ns(&self) -> u64 {
-        self.0.now_ns()
+        self.platform().now_ns()
     }
 
     /// Reads a GPU's clock together with the host's.
     pub fn clocks(&self, index: usize) -> Result<Clocks> {
         self.device_info(index)?;
         let before = self.now_ns();
-        let sample = self.0.read_clocks(index)?;
+        let sample = self.platform().read_clocks(index)?;
         Clocks::new(sample, self.now_ns().saturating_sub(before))
     }
 
+    #[inline]
     pub(crate) fn platform(&self) -> &dyn Platform {
-        &**self.0
+        &*self.0.platform
+    }
+
+    pub(crate) fn load_observer(&self) -> &Once<Box<dyn LoadObserver>> {
+        &self.0.load_observer
     }
 }

@@ -82,6 +82,7 @@ pub fn select(choice: Choice) -> Result<Selection> {
         None => Machine::new(SoftGpu::new(Options::default())?)?,
     };
     machine.device_info(device)?;
+    crate::dump::Dump::from_env()?.map_or(Ok(()), |dump| machine.observe_loads(dump))?;
     Ok(Selection { machine, device, fell_back })
 }
 

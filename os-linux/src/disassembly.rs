@@ -21,7 +21,7 @@ pub fn disassemble(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let processor = object.target().processor;
-    if processor.gfx().is_none_or(|gfx| gfx.major != 11) {
+    if !covers(object) {
         let (step, file) = match file {
             Some(path) => ("", shell_word(path)),
             None => ("save it with `aqueduct inspect --extract DIR`, then ", "FILE".into()),
@@ -36,6 +36,10 @@ pub fn disassemble(
         write_function(function, if is_wide { WaveSize::Wave64 } else { WaveSize::Wave32 }, out)?;
     }
     Ok(())
+}
+
+pub(crate) fn covers(object: &CodeObject) -> bool {
+    object.target().processor.gfx().is_some_and(|gfx| gfx.major == 11)
 }
 
 fn write_function(function: &Function, wave_size: WaveSize, out: &mut dyn Write) -> io::Result<()> {

@@ -6,6 +6,7 @@
 
 mod choice;
 mod disassembly;
+mod dump;
 mod kfd;
 
 pub use aqueduct_build_id::{BUILD_ID, VERSION};

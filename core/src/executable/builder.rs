@@ -125,6 +125,9 @@ impl ExecutableBuilder {
             variables: Lock::default(),
             must_destruct: false,
         })?);
+        if let Some(observer) = executable.device().context().machine().load_observer().get() {
+            observer.loaded(&executable)?;
+        }
         Ok(executable)
     }
 

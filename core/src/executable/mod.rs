@@ -3,6 +3,7 @@
 mod builder;
 mod exports;
 mod kernel;
+mod observer;
 mod placed;
 mod registry;
 mod variable;
@@ -12,6 +13,7 @@ use core::fmt;
 
 pub use builder::ExecutableBuilder;
 pub use kernel::Kernel;
+pub use observer::LoadObserver;
 pub use placed::LoadedObject;
 pub(crate) use registry::LoadedCode;
 pub use variable::Variable;
