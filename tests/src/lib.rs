@@ -1,4 +1,5 @@
 //! Tests across crates, and benchmarks.
 
 pub mod command;
+pub mod library;
 pub mod puppet;

@@ -5,6 +5,7 @@ mod array;
 mod device;
 mod devices;
 mod files;
+mod inspect;
 mod launch;
 mod progress;
 mod run;
@@ -35,6 +36,7 @@ struct Cli {
 enum Command {
     Run(run::Run),
     Launch(launch::Launch),
+    Inspect(inspect::Inspect),
     Devices(devices::Devices),
 }
 
@@ -43,6 +45,7 @@ fn main() -> ExitCode {
     let result = match command {
         Command::Run(command) => command.run(&device),
         Command::Launch(command) => command.run(&device),
+        Command::Inspect(command) => command.run(),
         Command::Devices(command) => command.run(&device),
     };
     result.unwrap_or_else(|error| {
