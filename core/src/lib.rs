@@ -1,4 +1,18 @@
 //! Queues, signals, memory, code loading and clocks for AMD GPUs, without an OS.
+//!
+//! On Linux, use `aqueduct-linux`, which re-exports this crate and opens a device. Anywhere else,
+//! implement [`platform::Platform`] and hand it to [`Machine::new`].
+//!
+//! From the bottom up:
+//! - [`abi`] has the layouts that hardware reads, and [`platform`] what a port supplies.
+//! - [`loader`] parses and links code objects, without a device.
+//! - A [`Context`] is one GPU address space, and a [`Device`] one GPU within it.
+//! - [`Buffer`]s, [`Signal`]s and [`Kernel`]s are tracked by the [`Queue`]s that use them, so they
+//!   can be read, written or dropped at any time. Launching machine code is the one `unsafe` act.
+//! - [`RawQueue`] and [`raw`] track nothing, for clients that write packets themselves.
+//!
+//! The crate has no global state. It allocates only through calls that can fail, and it never
+//! prints.
 
 #![no_std]
 #![cfg_attr(
@@ -10,6 +24,13 @@
 extern crate alloc;
 #[cfg(any(test, loom))]
 extern crate std;
+
+/// The hidden first line of an example that needs a device.
+macro_rules! example_gpu {
+    () => {
+        " # let gpu = aqueduct_core::Machine::new(aqueduct_soft_gpu::SoftGpu::new(Default::default())?)?.open(0)?;"
+    };
+}
 
 pub mod abi;
 mod clock;

@@ -143,12 +143,8 @@ fn check(preemptions: usize, model: fn(Device)) {
 }
 
 /// Loom's default stacks are too small for unoptimised code.
-fn spawn<T: 'static>(work: impl FnOnce() -> T + 'static) -> thread::JoinHandle<T> {
-    struct OnOneOsThread<T>(T);
-    unsafe impl<T> Send for OnOneOsThread<T> {}
-    let work = OnOneOsThread(work);
-    let run = move || ({ work }.0)();
-    thread::Builder::new().stack_size(1 << 16).spawn(run).unwrap()
+fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> thread::JoinHandle<T> {
+    thread::Builder::new().stack_size(1 << 16).spawn(work).unwrap()
 }
 
 fn call(queue: &HostQueue, number: u64) -> aqueduct_core::Ticket {
@@ -219,6 +215,6 @@ fn two_producers_race_for_the_last_slot() {
         });
         let numbers = receive(&mut server, 3);
         assert!(numbers == [1, 2, 3] || numbers == [1, 3, 2], "{numbers:?}");
-        producers.into_iter().for_each(|producer| drop(producer.join().unwrap()));
+        producers.into_iter().for_each(|producer| _ = producer.join().unwrap());
     });
 }

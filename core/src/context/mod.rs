@@ -44,6 +44,16 @@ impl Default for ContextOptions {
 /// Buffers, signals, queues and executables each belong to one context and keep it open. A fault
 /// ends that context alone: its queues are killed, and every call in it returns the fault. When
 /// the last of its objects is dropped, any work that is still queued is killed too.
+///
+/// ```
+#[doc = example_gpu!()]
+/// use aqueduct_core::{Condition, Error, FaultKind};
+///
+/// gpu.context().set_timeout(Some(core::time::Duration::from_millis(10)));
+/// let outcome = gpu.signal(1).and_then(|never| never.wait(Condition::Equal(0), None));
+/// assert!(matches!(outcome, Err(Error::Fault(fault)) if fault.kind == FaultKind::Deadline));
+/// # Ok::<(), aqueduct_core::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Context(Shared<Owner>);
 

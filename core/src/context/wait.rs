@@ -68,6 +68,14 @@ impl State {
         (until != NEVER).then(left)
     }
 
+    /// Ends the context if its deadline has passed by `now_ns`.
+    pub fn check_deadline(&self, now_ns: u64) -> Result<()> {
+        if now_ns >= self.deadline.load(Relaxed) {
+            return Err(self.end(FaultReport::new(FaultKind::Deadline)));
+        }
+        Ok(())
+    }
+
     /// Waits until `poll` gives a value, the context ends, or `timeout` passes.
     #[inline]
     pub fn wait_for<T>(
@@ -98,6 +106,7 @@ impl State {
     ) -> Result<()> {
         let Space { port, machine, .. } = &*self.space;
         let start = machine.now_ns();
+        self.check_deadline(start)?;
         let mut round = 0;
         while machine.now_ns() < until.min(start.saturating_add(spin_ns)) {
             port.relax(round);
@@ -129,9 +138,7 @@ impl State {
                 return Ok(());
             }
             let now = machine.now_ns();
-            if now >= self.deadline.load(Relaxed) {
-                return Err(self.end(FaultReport::new(FaultKind::Deadline)));
-            }
+            self.check_deadline(now)?;
             if now >= until {
                 return Ok(());
             }

@@ -102,6 +102,8 @@ impl CopyEngine {
             if end == len {
                 return Ok(ticket);
             }
+            // An engine that keeps up never makes this loop block, however long it is.
+            state.check_deadline(state.space.machine.now_ns())?;
             first = end;
         }
     }

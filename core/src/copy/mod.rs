@@ -18,6 +18,17 @@ use crate::{Device, Result, Signal, Ticket, Timing};
 
 /// A stream of [`Transfer`]s that run in order, beside the device's kernels. Signals order it with
 /// other queues. Like a [`Queue`](crate::Queue), it keeps what it uses alive.
+///
+/// ```
+#[doc = example_gpu!()]
+/// use aqueduct_core::{Rows, Transfer};
+///
+/// let (matrix, mut column) = (gpu.buffer_from(&[1u8, 2, 3, 4, 5, 6])?, gpu.zeros(3)?);
+/// let rows = Rows { count: 3, len: 1, source_stride: 2, target_stride: 1 };
+/// gpu.copy_queue()?.submit(Transfer::strided(matrix.view(1..)?, &mut column, rows)?)?;
+/// assert_eq!(column.to_vec()?, [2, 4, 6]);
+/// # Ok::<(), aqueduct_core::Error>(())
+/// ```
 pub struct CopyQueue {
     engine: CopyEngine,
     stream: Stream,

@@ -30,6 +30,14 @@ pub struct BufferOptions {
 ///
 /// Reading and writing copy, and first wait for all the queued work that uses the buffer. Dropping
 /// it never waits: the memory is freed once that work has finished.
+///
+/// ```
+#[doc = example_gpu!()]
+/// let mut buffer = gpu.buffer_from(&[1u32, 2, 3, 4])?;
+/// buffer.view_mut(1..3)?.write(&[20, 30])?;
+/// assert_eq!(buffer.view(..3)?.to_vec()?, [1, 20, 30]);
+/// # Ok::<(), aqueduct_core::Error>(())
+/// ```
 pub struct Buffer<T> {
     pub(crate) handle: Handle,
     len: usize,

@@ -1,7 +1,7 @@
 //! Moving bytes between the host and a buffer that no queued work uses: directly where the CPU
 //! can, and otherwise through host memory and the copy engine.
 
-use super::{Allocation, Buffer, Role, View, ViewMut};
+use super::{Allocation, Buffer, Role, View, ViewMut, speculation_fence};
 use crate::context::State;
 use crate::copy::Operation;
 use crate::platform::{BlockFlags, Location};
@@ -16,6 +16,9 @@ pub(super) fn read(source: View<u8>, out: &mut [u8]) -> Result<()> {
     let allocation = source.handle.allocation();
     let slow = allocation.location == Location::VisibleDevice && out.len() > LARGEST_BAR_READ;
     if allocation.extent.host.is_some() && !slow {
+        if allocation.location != Location::Host {
+            speculation_fence();
+        }
         allocation.mapped().read_into(source.offset, out);
         return Ok(());
     }

@@ -184,6 +184,21 @@ impl Batch {
 }
 
 /// A [recorded](Batch::record) batch, to [replay](Queue::replay) many times.
+///
+/// ```
+#[doc = example_gpu!()]
+/// # let mix = gpu.load(aqueduct_core::conformance::KERNELS)?.kernel("mix")?;
+/// let (queue, mut data, mut batch) = (gpu.queue()?, gpu.zeros::<u32>(1)?, gpu.batch());
+/// let step = batch.launch(&mix, aqueduct_core::Grid::new([1], [1]), (&mut data, 0u32))?;
+/// let mut sequence = batch.record()?;
+/// for term in [1u32, 2] {
+///     sequence.set_arg(step, 1, term)?;
+///     // SAFETY: the kernel does data[0] = data[0] * 31 + term, and nothing else.
+///     unsafe { queue.replay(&sequence) }?;
+/// }
+/// assert_eq!(data.to_vec()?, [33]);
+/// # Ok::<(), aqueduct_core::Error>(())
+/// ```
 pub struct Sequence(Batch);
 
 impl Sequence {

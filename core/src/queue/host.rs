@@ -28,6 +28,16 @@ pub struct AgentCall {
 }
 
 /// The producers' side of a queue that runs host functions, in order with signals and barriers.
+///
+/// ```
+#[doc = example_gpu!()]
+/// use aqueduct_core::AgentCall;
+///
+/// let (queue, mut server) = gpu.host_queue(64)?;
+/// queue.call(AgentCall { function: 3, ..AgentCall::default() })?;
+/// server.serve(None, |call| assert_eq!(call.function, 3))?;
+/// # Ok::<(), aqueduct_core::Error>(())
+/// ```
 pub struct HostQueue(Queue, Shared<Doorbell>);
 
 /// The software command processor of a [`HostQueue`]. It runs only inside [`serve`](Self::serve),

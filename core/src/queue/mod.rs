@@ -60,6 +60,21 @@ impl Default for QueueOptions {
 /// Any number of threads may enqueue at once. The queue remembers what each piece of work uses, so
 /// buffers, kernels, signals and the queue itself may all be dropped while it is in flight. When
 /// the ring is full, a call sleeps until there is room or the context's deadline passes.
+///
+/// ```
+#[doc = example_gpu!()]
+/// # let code = aqueduct_core::conformance::KERNELS;
+/// use aqueduct_core::Grid;
+///
+/// // kernel void mix(global uint *data, uint term), which does data[i] = data[i] * 31 + term.
+/// let mix = gpu.load(code)?.kernel("mix")?;
+/// let (queue, mut data) = (gpu.queue()?, gpu.zeros::<u32>(100)?);
+/// queue.fill(&mut data, 2)?;
+/// // SAFETY: the kernel touches one element for each work-item.
+/// unsafe { queue.launch(&mix, Grid::new([100], [64]), (&mut data, 5u32)) }?;
+/// assert_eq!(data.to_vec()?, [67; 100]);
+/// # Ok::<(), aqueduct_core::Error>(())
+/// ```
 pub struct Queue {
     stream: Stream,
     device: Device,

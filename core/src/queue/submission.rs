@@ -62,7 +62,7 @@ impl<'a> Submission<'a> {
     pub fn new(timeline: &'a Timeline, reservation: Reservation) -> Self {
         let ring = timeline.channel.ring();
         // Reservations are made on a private index, which no kernel can disturb.
-        ring.write_index().fetch_add(reservation.end - reservation.start, Relaxed);
+        ring.write_index().fetch_max(reservation.end, Relaxed);
         Self { timeline, ring, next: reservation.start, reservation }
     }
 

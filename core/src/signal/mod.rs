@@ -47,6 +47,16 @@ impl Condition {
 /// Clones refer to the same signal. Every [`Ordering`] is accepted everywhere: one that makes no
 /// sense for an operation is strengthened. All updates but [`store_silently`](Self::store_silently)
 /// wake the threads that wait, and make no system call if there are none.
+///
+/// ```
+#[doc = example_gpu!()]
+/// use aqueduct_core::Condition;
+///
+/// let (queue, done) = (gpu.queue()?, gpu.signal(2)?);
+/// queue.signal(&done)?;
+/// assert_eq!(done.wait(Condition::Less(2), None)?, 1);
+/// # Ok::<(), aqueduct_core::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Signal(pub(crate) Handle);
 

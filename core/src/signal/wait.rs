@@ -14,6 +14,16 @@ impl Context {
     /// and value. If no signal is present, nothing could ever satisfy it: it returns `None` at once.
     ///
     /// Each look takes time linear in the set, and nothing is allocated.
+    ///
+    /// ```
+    #[doc = example_gpu!()]
+    /// use aqueduct_core::Condition::{AtLeast, Equal};
+    ///
+    /// let (a, b) = (gpu.signal(1)?, gpu.signal(7)?);
+    /// let set = [(Some(&a), Equal(0)), (None, Equal(0)), (Some(&b), AtLeast(5))];
+    /// assert_eq!(gpu.context().wait_any(&set, None)?, Some((2, 7)));
+    /// # Ok::<(), aqueduct_core::Error>(())
+    /// ```
     pub fn wait_any(
         &self,
         set: &[Entry],

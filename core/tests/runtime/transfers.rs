@@ -40,6 +40,19 @@ fn many_threads_share_one_copy_queue() {
 }
 
 #[test]
+fn a_transfer_of_very_many_rows_stops_at_the_deadline() {
+    let gpu = gpu();
+    let (source, mut target) = (gpu.zeros::<u8>(1).unwrap(), gpu.zeros::<u8>(1 << 31).unwrap());
+    let rows = Rows { count: 1 << 31, len: 1, source_stride: 0, target_stride: 1 };
+    let copies = gpu.copy_queue().unwrap();
+    gpu.context().set_timeout(Some(crate::MOMENT));
+    assert_refused(
+        copies.submit(Transfer::strided(&source, &mut target, rows).unwrap()),
+        "timed out",
+    );
+}
+
+#[test]
 fn bad_transfers_are_refused() {
     let gpu = gpu();
     let [source, mut target] = [0; 2].map(|_| gpu.zeros::<u64>(10).unwrap());

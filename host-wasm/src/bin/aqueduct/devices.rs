@@ -43,7 +43,7 @@ impl Devices {
     }
 }
 
-fn describe(
+pub fn describe(
     out: &mut dyn Write,
     index: usize,
     info: &DeviceInfo,

@@ -9,6 +9,7 @@ mod inspect;
 mod launch;
 mod progress;
 mod run;
+mod selftest;
 mod trace;
 
 use std::{
@@ -38,6 +39,7 @@ enum Command {
     Launch(launch::Launch),
     Inspect(inspect::Inspect),
     Devices(devices::Devices),
+    Selftest(selftest::Selftest),
 }
 
 fn main() -> ExitCode {
@@ -47,6 +49,7 @@ fn main() -> ExitCode {
         Command::Launch(command) => command.run(&device),
         Command::Inspect(command) => command.run(),
         Command::Devices(command) => command.run(&device),
+        Command::Selftest(command) => command.run(&device),
     };
     result.unwrap_or_else(|error| {
         // The reader of stdout has seen enough, as `head` does.
