@@ -13,7 +13,15 @@ const TRIPS: u32 = 1000;
 
 fn job(kernel: &str, items: u32) -> Job {
     let inputs = [(0..16).collect(), vec![0]];
-    Job { kernel: kernel.into(), grid: [items, 1], inputs, output_words: 1, n: 3, tolerance: None }
+    Job {
+        kernel: kernel.into(),
+        grid: [items, 1],
+        workgroup: [items.min(256), 1],
+        inputs,
+        output_words: 1,
+        n: 3,
+        tolerance: None,
+    }
 }
 
 /// A round trip between two threads that spin on one word.

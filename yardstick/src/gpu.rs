@@ -1,13 +1,20 @@
 //! Jobs on the software GPU.
 
-use anyhow::{Context, Result};
+use std::time::Duration;
+
+use anyhow::Result;
 use aqueduct_linux::{Buffer, Choice, Device, Executable, Grid, Kernel, Queue, select};
 
 use crate::{Job, Runner};
 
+/// Ends a kernel that a fault in the executor has made endless.
+const TIMEOUT: Duration = Duration::from_secs(300);
+
 /// A new software GPU, with one worker for each core that this thread may use.
 pub fn soft_gpu() -> Result<Device> {
-    Ok(select(Choice::Soft)?.machine.open(0)?)
+    let device = select(Choice::Soft)?.machine.open(0)?;
+    device.context().set_timeout(Some(TIMEOUT));
+    Ok(device)
 }
 
 /// A code object on a software GPU of its own.
@@ -23,24 +30,13 @@ impl GpuCode {
         Ok(Self { executable: device.load(file)?, device })
     }
 
-    /// The device that holds the code.
-    pub fn device(&self) -> &Device {
-        &self.device
-    }
-
-    /// The workgroup size that the job's kernel requires.
-    pub fn workgroup(&self, job: &Job) -> Result<[u32; 2]> {
-        let size = self.executable.kernel(&job.kernel)?.info().required_workgroup_size;
-        size.map(|[x, y, _]| [x, y]).context("the kernel requires no workgroup size")
-    }
-
     /// Puts the job's data on the device.
     pub fn prepare(&self, job: &Job) -> Result<GpuRunner> {
         let [a, b] = job.inputs.each_ref().map(|words| self.device.buffer_from(words));
         Ok(GpuRunner {
             queue: self.device.queue()?,
             kernel: self.executable.kernel(&job.kernel)?,
-            grid: Grid::new(job.grid, self.workgroup(job)?),
+            grid: Grid::new(job.grid, job.workgroup),
             inputs: [a?, b?],
             out: self.device.zeros(job.output_words)?,
             n: job.n,

@@ -1,14 +1,14 @@
 //! Jobs as C on the host.
 
-use std::{path::Path, process::Command};
+use std::path::Path;
 
 use anyhow::Result;
 use dlopen2::raw::Library;
 use memmap2::MmapMut;
-use tempfile::TempPath;
 use zerocopy::{FromBytes, IntoBytes};
 
-use crate::{Job, Runner, tools};
+use crate::tools::Clang;
+use crate::{Job, Runner};
 
 /// A kernel's parameters, then the grid, all of which it works through.
 type Entry = unsafe extern "C" fn(*const u8, *const u8, *mut u8, u32, u32, u32);
@@ -16,19 +16,14 @@ type Entry = unsafe extern "C" fn(*const u8, *const u8, *mut u8, u32, u32, u32);
 /// Kernels compiled for the host.
 pub struct HostCode {
     library: Library,
-    /// The dynamic linker knows libraries by name and inode, so this one's must not be reused.
-    _file: TempPath,
 }
 
 impl HostCode {
-    /// Compiles `source` as C for this machine's own processor, and loads it.
-    pub fn compile(source: &Path, flags: &[&str]) -> Result<Self> {
-        let file = tempfile::NamedTempFile::new()?.into_temp_path();
-        let mut clang = Command::new(tools::clang_19()?);
+    /// Compiles `source` for this machine's own processor, and loads it.
+    pub fn compile(clang: &Clang, source: &Path, flags: &[&str]) -> Result<Self> {
         // Kernels have no errno, so the host need not keep one either.
-        clang.args(["-march=native", "-fno-math-errno", "-shared", "-fPIC"]).args(flags);
-        tools::run(clang.args(["-x", "c"]).arg(source).args(["-lm", "-o"]).arg(&file))?;
-        Ok(Self { library: Library::open(&file)?, _file: file })
+        let library = ["-march=native", "-fno-math-errno", "-shared", "-fPIC", "-lm"];
+        Ok(Self { library: Library::open(clang.compile(source, &[flags, &library].concat())?)? })
     }
 
     /// Copies the job's data to whole pages, as a device's buffers are.

@@ -6,8 +6,10 @@ use anyhow::{Result, ensure};
 pub struct Job {
     /// The kernel's name.
     pub kernel: String,
-    /// Work-items, in whole workgroups of the size that the kernel requires.
+    /// Work-items, in whole workgroups.
     pub grid: [u32; 2],
+    /// The size that the kernel was written for.
+    pub workgroup: [u32; 2],
     /// The words of `a` and `b`. Neither is empty.
     pub inputs: [Vec<u32>; 2],
     /// The size of `out`, which starts as zeros.

@@ -10,6 +10,12 @@ use crate::Job;
 /// The kernels, as `kernels/rebuild` compiles them.
 pub const CODE: &[u8] = include_bytes!("../kernels/benchmarks.hsaco");
 
+/// The kernels' source, as one text.
+pub fn source() -> String {
+    let header = include_str!("../kernels/portable.h");
+    include_str!("../kernels/benchmarks.cl").replace("#include \"portable.h\"", header)
+}
+
 /// A kernel, and how to make work for it.
 pub struct Workload {
     /// The kernel's name.
@@ -18,6 +24,7 @@ pub struct Workload {
     pub kind: Kind,
     /// A small and a large size for [`job`](Self::job): elements, or a square's side.
     pub sizes: [u32; 2],
+    workgroup: [u32; 2],
     shape: fn(u32) -> Shape,
 }
 
@@ -57,49 +64,54 @@ type Shape = ([u32; 2], Data, Data, Data, u32);
 const fn workload(
     name: &'static str,
     kind: Kind,
+    workgroup: [u32; 2],
     sizes: [u32; 2],
     shape: fn(u32) -> Shape,
 ) -> Workload {
-    Workload { name, kind, sizes, shape }
+    Workload { name, kind, sizes, workgroup, shape }
 }
+
+const LINE: [u32; 2] = [256, 1];
 
 /// Every benchmark.
 pub const ALL: [Workload; 13] = [
-    workload("hash", Kind::Loop, [1024, 1 << 16], |n| ([n, 1], Words(n), Unused, Words(n), 256)),
-    workload("polynomial", Kind::Loop, [1024, 1 << 16], |n| {
+    workload("hash", Kind::Loop, LINE, [1024, 1 << 16], |n| {
+        ([n, 1], Words(n), Unused, Words(n), 256)
+    }),
+    workload("polynomial", Kind::Loop, LINE, [1024, 1 << 16], |n| {
         ([n, 1], Floats(n), Floats(256), Floats(n), 256)
     }),
-    workload("n_body", Kind::Loop, [256, 4096], |n| {
+    workload("n_body", Kind::Loop, LINE, [256, 4096], |n| {
         ([n, 1], Floats(4 * n), Floats(4 * n), Floats(n), n)
     }),
-    workload("mandelbrot", Kind::Divergent, [64, 512], |n| {
+    workload("mandelbrot", Kind::Divergent, [16, 16], [64, 512], |n| {
         ([n, n], Value(2.5 / n as f32), Unused, Words(n * n), n)
     }),
-    workload("collatz", Kind::Divergent, [1024, 1 << 17], |n| {
+    workload("collatz", Kind::Divergent, LINE, [1024, 1 << 17], |n| {
         ([n, 1], Words(n), Unused, Words(n), 1000)
     }),
-    workload("saxpy", Kind::Stream, [1 << 14, 1 << 23], |n| {
+    workload("saxpy", Kind::Stream, LINE, [1 << 14, 1 << 23], |n| {
         ([n, 1], Floats(n), Floats(n), Floats(n), n)
     }),
-    workload("stencil", Kind::Stream, [128, 2048], |n| {
+    workload("stencil", Kind::Stream, [64, 4], [128, 2048], |n| {
         ([n, n], Floats((n + 2) * (n + 2)), Unused, Floats(n * n), n)
     }),
-    workload("gather", Kind::Gather, [1 << 14, 1 << 22], |n| {
+    workload("gather", Kind::Gather, LINE, [1 << 14, 1 << 22], |n| {
         ([n, 1], Words(n), Words(n), Words(n), n)
     }),
-    workload("matmul", Kind::Lds, [64, 512], |n| {
+    workload("matmul", Kind::Lds, [16, 16], [64, 512], |n| {
         ([n, n], Floats(n * n), Floats(n * n), Floats(n * n), n)
     }),
-    workload("reduce", Kind::Lds, [1 << 14, 1 << 22], |n| {
+    workload("reduce", Kind::Lds, LINE, [1 << 14, 1 << 22], |n| {
         ([n, 1], Words(n), Unused, Words(n / 256), n)
     }),
-    workload("softmax", Kind::Lds, [1 << 14, 1 << 22], |n| {
+    workload("softmax", Kind::Lds, LINE, [1 << 14, 1 << 22], |n| {
         ([n / 4, 1], Floats(n), Unused, Floats(n), 1024)
     }),
-    workload("histogram", Kind::Atomics, [1 << 14, 1 << 22], |n| {
+    workload("histogram", Kind::Atomics, LINE, [1 << 14, 1 << 22], |n| {
         ([n / 16, 1], Words(n), Unused, Words(256), 16)
     }),
-    workload("wmma", Kind::Matrix, [64, 512], |n| {
+    workload("wmma", Kind::Matrix, [32, 1], [64, 512], |n| {
         ([2 * n, n / 16], Halves(n * n / 2), Halves(n * n / 2), Floats(n * n), n)
     }),
 ];
@@ -112,6 +124,7 @@ impl Workload {
         Job {
             kernel: self.name.into(),
             grid,
+            workgroup: self.workgroup,
             inputs: [a.fill(&mut rng), b.fill(&mut rng)],
             output_words: out.words(),
             n,

@@ -4,10 +4,13 @@
 
 mod pocl;
 
+use std::{fs, path::Path};
+
 use anyhow::{Context, Result};
 use aqueduct_yardstick::measure::{checked_time, on_cores, show, wanted};
+use aqueduct_yardstick::tools::Clang;
 use aqueduct_yardstick::workloads::{self, Kind, Workload};
-use aqueduct_yardstick::{GpuCode, HostCode, Runner, tools};
+use aqueduct_yardstick::{GpuCode, HostCode, Runner};
 
 use self::pocl::Pocl;
 
@@ -23,10 +26,7 @@ fn measure(workload: &Workload, size: u32, host: &HostCode, pocl: &Pocl) -> Resu
     let (Workload { name, kind, .. }, job) = (workload, &workload.job(size));
     let want = &host.prepare(job)?.result()?;
     let on_gpu = || checked_time(job, want, GpuCode::load(workloads::CODE)?.prepare(job)?);
-    let on_pocl = || {
-        let workgroup = GpuCode::load(workloads::CODE)?.workgroup(job)?;
-        checked_time(job, want, pocl.prepare(job, workgroup)?).context("PoCL")
-    };
+    let on_pocl = || checked_time(job, want, pocl.prepare(job)?).context("PoCL");
     let c = on_cores(1, || checked_time(job, want, host.prepare(job)?))?;
     let pocl = (*kind != Kind::Matrix).then(|| on_cores(1, on_pocl)).transpose()?;
     let (gpu, both) = (on_cores(1, on_gpu)?, on_cores(2, on_gpu)?);
@@ -46,7 +46,10 @@ fn ratio(value: Option<f64>) -> String {
 fn main() -> Result<()> {
     // SAFETY: no other thread has been started.
     let pocl = on_cores(1, || unsafe { Pocl::start() })?;
-    let host = HostCode::compile(&tools::path("kernels/benchmarks.cl"), &["-O3"])?;
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let source = folder.join("benchmarks.c");
+    fs::write(&source, workloads::source())?;
+    let host = HostCode::compile(&Clang::debian(folder)?, &source, &["-O3"])?;
     println!(
         "| Kernel | Kind | Size | Software GPU | C | PoCL | Against C | Against PoCL | Two cores |"
     );

@@ -1,9 +1,9 @@
 //! Jobs through PoCL, which compiles OpenCL C for the CPU.
 
-use std::{env, fs, ptr};
+use std::{env, ptr};
 
 use anyhow::{Context as _, Result, anyhow};
-use aqueduct_yardstick::{Job, Runner, tools};
+use aqueduct_yardstick::{Job, Runner, tools, workloads};
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::device::{CL_DEVICE_TYPE_CPU, Device, get_all_devices};
@@ -32,15 +32,12 @@ impl Pocl {
         }
         let device = *get_all_devices(CL_DEVICE_TYPE_CPU)?.first().context("PoCL has no device")?;
         let context = Context::from_device(&Device::new(device))?;
-        // PoCL cannot take a folder with a space in its name as an include path.
-        let read = |name| fs::read_to_string(tools::path("kernels").join(name));
-        let source =
-            read("benchmarks.cl")?.replace("#include \"portable.h\"", &read("portable.h")?);
+        let source = workloads::source();
         let program = Program::create_and_build_from_source(&context, &source, "-cl-std=CL1.2");
         Ok(Self { program: program.map_err(|log| anyhow!(log))?, context })
     }
 
-    pub fn prepare(&self, job: &Job, workgroup: [u32; 2]) -> Result<PoclRunner> {
+    pub fn prepare(&self, job: &Job) -> Result<PoclRunner> {
         let zeros = vec![0; job.output_words];
         let [a, b, out] = [&job.inputs[0], &job.inputs[1], &zeros].map(|words| {
             let start = words.as_ptr().cast_mut().cast();
@@ -56,7 +53,7 @@ impl Pocl {
             queue: CommandQueue::create_default(&self.context, 0)?,
             kernel,
             buffers,
-            sizes: [job.grid, workgroup].map(|size| size.map(|side| side as usize)),
+            sizes: [job.grid, job.workgroup].map(|size| size.map(|side| side as usize)),
             output_words: job.output_words,
         })
     }
