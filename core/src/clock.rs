@@ -109,7 +109,14 @@ impl TickConverter {
         core::hint::select_unpredictable(tick < self.anchor_tick, before, after)
     }
 
+    /// The converter to a clock that is `ns` ahead, with wrapping.
+    #[inline]
+    pub fn shifted(self, ns: u64) -> Self {
+        Self { anchor_ns: self.anchor_ns.wrapping_add(ns), ..self }
+    }
+
     /// [Converts](Self::convert) each of `ticks` in place.
+    #[inline]
     pub fn convert_all(&self, ticks: &mut [u64]) {
         for tick in ticks {
             *tick = self.convert(*tick);

@@ -112,6 +112,11 @@ impl RingMemory {
         self.control.address()
     }
 
+    /// Lets a further device reach both parts.
+    pub fn map_on(&self, device: usize) -> Result<()> {
+        self.slots.map_on(device).and_then(|()| self.control.map_on(device))
+    }
+
     /// Has the device read the ring.
     fn attach(
         &self,

@@ -15,7 +15,7 @@ use core::ops::RangeInclusive;
 use core::time::Duration;
 
 pub use batch::{Batch, Sequence, Step};
-pub(crate) use channel::Channel;
+pub(crate) use channel::{Channel, RingMemory};
 pub use host::{AgentCall, HostQueue, HostServer};
 pub use raw::RawQueue;
 use spin::Once;

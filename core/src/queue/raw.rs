@@ -1,17 +1,18 @@
 //! Queues whose users write their own packets.
 
 use alloc::boxed::Box;
+use core::mem::offset_of;
 use core::time::Duration;
 
 use super::channel::RingMemory;
 use super::relay::Relay;
 use super::ring::Room;
 use super::{Channel, QueueOptions};
-use crate::abi::{Packet, pm4};
+use crate::abi::{AmdQueue, Packet, pm4};
 use crate::context::Wake;
 use crate::heap::{self, Shared};
 use crate::platform::Priority;
-use crate::sync::Ordering::Acquire;
+use crate::sync::{AtomicU32, AtomicU64, Ordering::*};
 use crate::{Context, Device, Error, Result};
 
 /// A bare AQL ring, as HSA programs use: [reserve](Self::reserve), [publish](Self::publish), then
@@ -53,6 +54,14 @@ impl RawQueue {
     /// The address of the `amd_queue_t`, which starts with an `hsa_queue_t`.
     pub fn address(&self) -> u64 {
         self.memory().address()
+    }
+
+    /// Sets the two fields of the `hsa_queue_t` that are only for its user to read.
+    pub fn describe(&self, kind: u32, doorbell_signal: u64) {
+        let control = self.memory().ring().control;
+        control.atomic::<AtomicU32>(offset_of!(AmdQueue, kind)).store(kind, Relaxed);
+        let doorbell = control.atomic::<AtomicU64>(offset_of!(AmdQueue, doorbell_signal));
+        doorbell.store(doorbell_signal, Relaxed);
     }
 
     /// Reserves `count` consecutive slots if they are free, and returns the first one's index.

@@ -3,6 +3,7 @@
 //! Nothing here tracks which work uses what, so its user must not free what a device still needs.
 //! Addresses are checked, though: one that is stale or foreign is an error.
 
+mod bare_ring;
 mod clock;
 mod copy;
 mod locked;
@@ -14,6 +15,7 @@ mod wait;
 
 use alloc::vec::Vec;
 
+pub use bare_ring::BareRing;
 pub use copy::RawCopy;
 pub use locked::LockedRange;
 pub(crate) use pool::Pinned;

@@ -8,7 +8,7 @@ use super::memory::each_device;
 use crate::context::Space;
 use crate::heap::{self, Shared, TryVec};
 use crate::memory::Allocation;
-use crate::platform::{Block, BlockRequest, PAGE_BYTES};
+use crate::platform::{Block, BlockRequest, Location, PAGE_BYTES};
 use crate::{Error, Result, Role};
 
 /// Memory that is to be [mapped](RawContext::map). It lasts until it is dropped and unmapped.
@@ -24,6 +24,11 @@ impl Physical {
     /// The index of the device that owns it.
     pub fn device(&self) -> usize {
         self.0.0.device
+    }
+
+    /// Where it lives.
+    pub fn location(&self) -> Location {
+        self.0.0.location
     }
 
     /// What [`RawContext::physical`] called it.
