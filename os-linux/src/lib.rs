@@ -5,6 +5,8 @@
 //! rest is the core's API, re-exported.
 
 mod choice;
+#[cfg(feature = "chrome-trace")]
+pub mod chrome_trace;
 mod disassembly;
 mod dump;
 mod kfd;
