@@ -4,6 +4,7 @@ mod argument;
 mod array;
 mod device;
 mod devices;
+mod exec;
 mod files;
 mod inspect;
 mod launch;
@@ -38,6 +39,7 @@ enum Command {
     Run(run::Run),
     Launch(launch::Launch),
     Inspect(inspect::Inspect),
+    Exec(exec::Exec),
     Devices(devices::Devices),
     Selftest(selftest::Selftest),
 }
@@ -48,6 +50,7 @@ fn main() -> ExitCode {
         Command::Run(command) => command.run(&device),
         Command::Launch(command) => command.run(&device),
         Command::Inspect(command) => command.run(),
+        Command::Exec(command) => command.run(&device),
         Command::Devices(command) => command.run(&device),
         Command::Selftest(command) => command.run(&device),
     };

@@ -1,0 +1,177 @@
+//! Waiting for signals.
+//!
+//! A wait ends with a value that does not meet its condition only when it times out, or after a
+//! fault that the program has been told of.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use aqueduct_linux::raw::{Patience, RawContext, RawSignal};
+use aqueduct_linux::{Condition, Result};
+use hashbrown::HashMap;
+
+use super::operations::with_signal;
+use super::to_condition;
+use crate::abi::{Array, Out, Outcome, Required, Status, hsa, require};
+use crate::code::new_handle;
+use crate::runtime::{Runtime, current, lock};
+
+/// What the waits for several signals return when none was met.
+const NONE: u32 = u32::MAX;
+
+#[derive(Default)]
+pub struct Groups(Mutex<HashMap<u64, Arc<[u64]>>>);
+
+#[inline]
+fn patience(timeout_ns: u64, state: u32) -> Patience {
+    let timeout = (timeout_ns != u64::MAX).then(|| Duration::from_nanos(timeout_ns));
+    Patience { timeout, spin: state == hsa::WAIT_STATE_ACTIVE }
+}
+
+#[inline]
+fn wait_for_one(
+    handle: u64,
+    condition: Option<Condition>,
+    wait: impl FnOnce(&RawContext, RawSignal, Condition) -> Result<i64>,
+) -> i64 {
+    with_signal(handle, |rt, signal| {
+        let met = condition.and_then(|it| wait(&rt.raw, signal, it).map_err(|e| rt.settle(e)).ok());
+        met.unwrap_or_else(|| signal.acquire())
+    })
+}
+
+/// Signals with their conditions. One whose condition is unknown counts as absent.
+#[inline]
+fn entries<'a>(
+    signals: &'a [u64],
+    kinds: Array<'a, u32>,
+    operands: Array<'a, i64>,
+) -> Outcome<impl Iterator<Item = (u64, Condition)> + Clone> {
+    let conditions = kinds.slice(signals.len())?.iter().zip(operands.slice(signals.len())?);
+    Ok(signals.iter().zip(conditions).map(|(signal, (kind, operand))| {
+        to_condition(*kind, *operand).map_or((0, Condition::Equal(0)), |it| (*signal, it))
+    }))
+}
+
+fn wait_for_group(
+    rt: &Runtime,
+    group: u64,
+    (kinds, operands): (Array<u32>, Array<i64>),
+    state: u32,
+    (signal, value): (Out<u64>, Out<i64>),
+) -> Outcome {
+    let signals = lock(&rt.groups.0).get(&group).cloned().ok_or(Status::INVALID_SIGNAL_GROUP)?;
+    let (signal, value) = (signal.required()?, value.required()?);
+    let met = rt.raw.wait_any(entries(&signals, kinds, operands)?, patience(u64::MAX, state));
+    let (index, seen) = met.inspect_err(|error| rt.settle(error.clone()))?.required()?;
+    rt.raw.signal(signals[index]).map(RawSignal::acquire);
+    signal.write(signals[index]);
+    value.write(seen);
+    Ok(())
+}
+
+export_as! {
+    [hsa_signal_wait_scacquire, hsa_signal_wait_acquire] =
+    fn(signal: u64, kind: u32, operand: i64, timeout: u64, state: u32) -> i64 {
+        wait_for_one(signal, to_condition(kind, operand), |raw, signal, condition| {
+            raw.wait(signal, condition, patience(timeout, state))
+        })
+    }
+}
+
+export_plain!(
+    fn hsa_signal_wait_relaxed(
+        signal: u64,
+        kind: u32,
+        operand: i64,
+        timeout: u64,
+        state: u32,
+    ) -> i64 {
+        wait_for_one(signal, to_condition(kind, operand), |raw, signal, condition| {
+            raw.wait_relaxed(signal, condition, patience(timeout, state))
+        })
+    }
+
+    fn hsa_amd_signal_wait_any(
+        count: u32,
+        signals: Array<u64>,
+        kinds: Array<u32>,
+        operands: Array<i64>,
+        timeout: u64,
+        state: u32,
+        value: Out<i64>,
+    ) -> u32 {
+        let wait = || {
+            let (rt, set) =
+                (current()?, entries(signals.slice(count).ok()?, kinds, operands).ok()?);
+            rt.raw.wait_any(set, patience(timeout, state)).map_err(|error| rt.settle(error)).ok()?
+        };
+        let Some((index, seen)) = wait() else { return NONE };
+        value.map(|value| value.write(seen));
+        index as u32
+    }
+
+    fn hsa_amd_signal_wait_all(
+        count: u32,
+        signals: Array<u64>,
+        kinds: Array<u32>,
+        operands: Array<i64>,
+        timeout: u64,
+        state: u32,
+        values: Array<i64>,
+    ) -> u32 {
+        let wait = || {
+            let (rt, set) =
+                (current()?, entries(signals.slice(count).ok()?, kinds, operands).ok()?);
+            let met = |index, value| values.set(index, value);
+            rt.raw.wait_all(set, patience(timeout, state), met).map_err(|e| rt.settle(e)).ok()
+        };
+        wait().map_or(NONE, |()| 0)
+    }
+);
+
+export!(
+    fn hsa_signal_group_create(
+        rt: &Runtime,
+        count: u32,
+        signals: Array<u64>,
+        consumer_count: u32,
+        consumers: Array<u64>,
+        group: Out<u64>,
+    ) -> Outcome {
+        let (group, signals) = (group.required()?, signals.slice(count)?);
+        require(count > 0 && consumer_count > 0, Status::INVALID_ARGUMENT)?;
+        signals.iter().try_for_each(|signal| rt.signal(*signal).map(drop))?;
+        rt.gpus_among(consumers.slice(consumer_count)?)?;
+        lock(&rt.groups.0).insert(*group.write(new_handle()), signals.into());
+        Ok(())
+    }
+
+    fn hsa_signal_group_destroy(rt: &Runtime, group: u64) -> Outcome {
+        require(lock(&rt.groups.0).remove(&group).is_some(), Status::INVALID_SIGNAL_GROUP)
+    }
+
+    fn hsa_signal_group_wait_any_relaxed(
+        rt: &Runtime,
+        group: u64,
+        kinds: Array<u32>,
+        operands: Array<i64>,
+        state: u32,
+        signal: Out<u64>,
+        value: Out<i64>,
+    ) -> Outcome {
+        wait_for_group(rt, group, (kinds, operands), state, (signal, value))
+    }
+
+    fn hsa_signal_group_wait_any_scacquire(
+        rt: &Runtime,
+        group: u64,
+        kinds: Array<u32>,
+        operands: Array<i64>,
+        state: u32,
+        signal: Out<u64>,
+        value: Out<i64>,
+    ) -> Outcome {
+        wait_for_group(rt, group, (kinds, operands), state, (signal, value))
+    }
+);

@@ -1,0 +1,95 @@
+//! The system's timestamps, and those of dispatches and copies.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use aqueduct_linux::{Clocks, Machine};
+
+use crate::abi::{Interval, Out, Outcome, Required, Status};
+use crate::runtime::Runtime;
+
+pub struct Clock {
+    /// Added to the machine's clock. Clients compare timestamps with the system's own clocks, so
+    /// ours start from the one that ROCR uses.
+    origin: u64,
+    pub times_copies: AtomicBool,
+}
+
+impl Clock {
+    pub fn new(machine: &Machine) -> Self {
+        let mut boot = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: it only fills in the structure.
+        unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, &mut boot) };
+        let since_boot = boot.tv_sec as u64 * Clocks::HOST_HZ + boot.tv_nsec as u64;
+        Self { origin: since_boot.wrapping_sub(machine.now_ns()), times_copies: false.into() }
+    }
+}
+
+impl Runtime {
+    #[inline]
+    pub fn now(&self) -> u64 {
+        self.machine().now_ns().wrapping_add(self.clock.origin)
+    }
+
+    /// `hsa_amd_clock_counters_t`: a GPU's ticks, the CPU's clock, the system's and its rate.
+    pub fn clock_counters(&self, device: usize) -> Outcome<[u64; 4]> {
+        let Clocks { gpu_ticks, cpu_ns, .. } = self.machine().clocks(device)?;
+        Ok([gpu_ticks, cpu_ns, cpu_ns.wrapping_add(self.clock.origin), Clocks::HOST_HZ])
+    }
+
+    /// Turns ticks of `device`, of which none is far ahead of `newest`, into timestamps.
+    #[inline]
+    pub fn convert(&self, device: usize, newest: u64, ticks: &mut [u64]) -> Outcome {
+        self.raw.converter(device, newest)?.shifted(self.clock.origin).convert_all(ticks);
+        Ok(())
+    }
+
+    #[inline]
+    fn interval(&self, device: usize, ticks: Range<u64>) -> Outcome<Interval> {
+        let mut times = [ticks.start, ticks.end];
+        // Work that has not run has no times.
+        if !times.contains(&0) {
+            self.convert(device, ticks.end, &mut times)?;
+            return Ok(Interval { start: times[0], end: times[1] });
+        }
+        Ok(Interval::default())
+    }
+}
+
+export!(
+    fn hsa_amd_profiling_convert_tick_to_system_domain(
+        rt: &Runtime,
+        agent: u64,
+        tick: u64,
+        timestamp: Out<u64>,
+    ) -> Outcome {
+        let timestamp = timestamp.required()?.write(tick);
+        rt.convert(rt.gpu(agent)?, tick, std::slice::from_mut(timestamp))
+    }
+
+    fn hsa_amd_profiling_get_dispatch_time(
+        rt: &Runtime,
+        agent: u64,
+        signal: u64,
+        time: Out<Interval>,
+    ) -> Outcome {
+        time.required()?.write(rt.interval(rt.gpu(agent)?, rt.signal(signal)?.ticks())?);
+        Ok(())
+    }
+
+    fn hsa_amd_profiling_async_copy_enable(rt: &Runtime, enable: bool) -> Outcome {
+        rt.clock.times_copies.store(enable, Relaxed);
+        Ok(())
+    }
+
+    fn hsa_amd_profiling_get_async_copy_time(
+        rt: &Runtime,
+        signal: u64,
+        time: Out<Interval>,
+    ) -> Outcome {
+        let time = time.required()?;
+        let (device, ticks) = rt.raw.copy_ticks(rt.signal(signal)?).ok_or(Status::ERROR)?;
+        time.write(rt.interval(device, ticks)?);
+        Ok(())
+    }
+);
