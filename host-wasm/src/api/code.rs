@@ -9,7 +9,7 @@ use aqueduct_linux::{
 };
 use wasmtime::component::{Resource, WasmList, WasmStr};
 
-use super::{Api, Call, Failure, Result, collect, name, string, wit};
+use super::{Api, Call, Failure, Region, Result, collect, name, string, wit};
 use crate::sandbox::Sandbox;
 
 #[derive(Clone)]
@@ -30,7 +30,9 @@ pub(crate) struct Programs {
 pub(super) fn link(api: &mut Api) -> wasmtime::Result<()> {
     api.fallible("[method]device.load", load)?;
     api.fallible("[method]device.load-bytes", load_bytes)?;
+    api.fallible("[method]program.kernel-names", kernel_names)?;
     api.fallible("[method]program.kernel", kernel)?;
+    api.fallible("[method]program.variable", variable)?;
     api.fallible("[method]kernel.info", kernel_info)
 }
 
@@ -72,7 +74,10 @@ fn load_bytes(
         )));
     }
     // The other forms that the loader takes can expand to far more than the quota has counted.
-    let code = CodeObject::parse(code.as_le_slice(&call))?.bytes();
+    let about = |error| {
+        Failure::from(error).about(format_args!("a guest may load only a linked code object"))
+    };
+    let code = CodeObject::parse(code.as_le_slice(&call)).map_err(about)?.bytes();
     let program = Program { executable: handles.get(&device)?.load(code)?, grant: None };
     call.data_mut().programs.own_bytes = total;
     call.data_mut().handles.insert(program)
@@ -83,6 +88,17 @@ impl Program {
     fn chosen_kernels<'a>(&self, sandbox: &'a Sandbox) -> Option<&'a BTreeSet<String>> {
         sandbox.grants.code.values().nth(self.grant?)?.kernels.as_ref()
     }
+}
+
+fn kernel_names(call: Call, (this,): (Resource<Program>,)) -> Result<Vec<String>> {
+    let program = call.data().handles.get(&this)?;
+    let (chosen, mut names) = (program.chosen_kernels(call.data()), Vec::new());
+    for kernel in program.executable.kernels() {
+        if chosen.is_none_or(|chosen| chosen.contains(kernel.name())) {
+            names.try_push(string(kernel.name())?)?;
+        }
+    }
+    Ok(names)
 }
 
 fn kernel(
@@ -97,6 +113,20 @@ fn kernel(
     }
     let kernel = program.executable.kernel(&wanted)?;
     call.data_mut().handles.insert(kernel)
+}
+
+fn variable(
+    mut call: Call,
+    (this, wanted): (Resource<Program>, WasmStr),
+) -> Result<Resource<Region>> {
+    let program = call.data().handles.get(&this)?;
+    if program.chosen_kernels(call.data()).is_some() {
+        return Err(Failure::denied(
+            "only some kernels of this code were granted, and no variable",
+        ));
+    }
+    let variable = program.executable.variable(&name(&call, &wanted)?)?;
+    call.data_mut().handles.insert(Region::from(variable))
 }
 
 fn kernel_info(call: Call, (this,): (Resource<Kernel>,)) -> Result<wit::KernelInfo> {

@@ -5,6 +5,7 @@
 //! guest's own data.
 
 use aqueduct_linux::{Arg, AsArg, Batch, Device, Grid, Kernel, Sequence, Step};
+use arrayvec::ArrayVec;
 use wasmtime::{
     AsContextMut,
     component::{ComponentType, Lift, Resource, WasmList},
@@ -17,7 +18,7 @@ use super::{
 /// More than fit in any kernel's argument block.
 const MAX_ARGUMENTS: usize = 16 << 10;
 /// A launch with no more than this many allocates nothing.
-const USUAL_ARGUMENTS: usize = 16;
+const USUAL_ARGUMENTS: usize = 32;
 
 /// As `wit::Argument`, but its bytes stay in the guest.
 #[derive(ComponentType, Lift)]
@@ -120,9 +121,9 @@ fn patch(
     // The argument borrows from the store, so the sequence must leave it to be changed.
     let mut sequence = call.data_mut().handles.take(&this)?;
     let (step, index) = (Step(launch as usize), parameter as usize);
-    let patched = value.resolve(&call).and_then(|arg| Ok(sequence.set_arg(step, index, arg)?));
+    let patched = value.resolve(&call, |arg| sequence.set_arg(step, index, arg));
     call.data_mut().handles.put_back(&this, sequence);
-    patched
+    Ok(patched??)
 }
 
 fn replay(call: Call, (queue, sequence): (Resource<Queue>, Resource<Sequence>)) -> Result<()> {
@@ -169,38 +170,39 @@ impl Launch {
             lifted.push(argument?);
         }
 
-        let mut few = [Arg::NULL; USUAL_ARGUMENTS];
-        let many;
-        let args: &[Arg] = if let Some(few) = few.get_mut(..count) {
-            for (arg, argument) in few.iter_mut().zip(&lifted) {
-                *arg = argument.resolve(call)?;
-            }
-            few
-        } else {
-            many = collect(lifted.iter().map(|argument| argument.resolve(call)))?;
-            &many
-        };
         let wit::Grid { size, workgroup, lds_bytes } = self.grid;
         let grid = Grid::new::<3>(size.into(), workgroup.into()).with_lds(lds_bytes);
-        let result = start(call, call.data().handles.get(&self.kernel)?, grid, args);
+        let kernel = call.data().handles.get(&self.kernel)?;
+        let result = if count <= USUAL_ARGUMENTS {
+            let mut args = ArrayVec::<Arg, USUAL_ARGUMENTS>::new();
+            for argument in &lifted {
+                argument.resolve(call, |arg| args.push(arg))?;
+            }
+            start(call, kernel, grid, &args)
+        } else {
+            let args = lifted.iter().map(|argument| argument.resolve(call, |arg| arg));
+            collect(args).and_then(|args| start(call, kernel, grid, &args))
+        };
         call.data_mut().arguments = lifted;
         result
     }
 }
 
 impl Argument {
-    #[inline]
-    fn resolve<'a>(&'a self, call: &'a Call) -> Result<Arg<'a>> {
+    /// Calls `take` with the argument in the core's terms. Returning it instead would assemble it
+    /// on the stack and copy it at once, which stalls the CPU for a tenth of a whole launch.
+    #[inline(always)]
+    fn resolve<'a, R>(&'a self, call: &'a Call, take: impl FnOnce(Arg<'a>) -> R) -> Result<R> {
         Ok(match self {
-            Self::Buffer(handle) => Arg::Buffer(call.data().handles.get(handle)?.view()?),
-            Self::Null => Arg::NULL,
-            Self::I32(number) => number.as_arg(),
-            Self::U32(number) => number.as_arg(),
-            Self::I64(number) => number.as_arg(),
-            Self::U64(number) => number.as_arg(),
-            Self::F32(number) => number.as_arg(),
-            Self::F64(number) => number.as_arg(),
-            Self::Bytes(bytes) => Arg::Bytes(bytes.as_le_slice(call)),
+            Self::Buffer(handle) => take(Arg::Buffer(call.data().handles.get(handle)?.view()?)),
+            Self::Null => take(Arg::NULL),
+            Self::I32(number) => take(number.as_arg()),
+            Self::U32(number) => take(number.as_arg()),
+            Self::I64(number) => take(number.as_arg()),
+            Self::U64(number) => take(number.as_arg()),
+            Self::F32(number) => take(number.as_arg()),
+            Self::F64(number) => take(number.as_arg()),
+            Self::Bytes(bytes) => take(Arg::Bytes(bytes.as_le_slice(call))),
         })
     }
 }

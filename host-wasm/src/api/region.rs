@@ -2,26 +2,42 @@
 
 use std::ops::Range;
 
-use aqueduct_linux::{Buffer, View, ViewMut};
+use aqueduct_linux::{Buffer, Variable, View, ViewMut};
 
 use super::{Failure, Result};
 
-/// A range of a buffer, which it keeps alive. Clones and parts share the memory.
+/// A range of memory, which it keeps alive. Clones and parts share the memory; that is sound
+/// because regions stay in their guest's sandbox, which one thread uses at a time.
+#[derive(Clone)]
 pub(crate) struct Region {
-    buffer: Buffer<u8>,
+    memory: Memory,
     range: Range<usize>,
+}
+
+enum Memory {
+    Buffer(Buffer<u8>),
+    Variable(Variable),
+}
+
+impl Clone for Memory {
+    fn clone(&self) -> Self {
+        match self {
+            // SAFETY: see `Region`.
+            Self::Buffer(buffer) => Self::Buffer(unsafe { buffer.alias() }),
+            Self::Variable(variable) => Self::Variable(variable.clone()),
+        }
+    }
 }
 
 impl From<Buffer<u8>> for Region {
     fn from(buffer: Buffer<u8>) -> Self {
-        Self { range: 0..buffer.len(), buffer }
+        Self { range: 0..buffer.len(), memory: Memory::Buffer(buffer) }
     }
 }
 
-impl Clone for Region {
-    fn clone(&self) -> Self {
-        // SAFETY: regions stay in their guest's sandbox, which one thread uses at a time.
-        Self { buffer: unsafe { self.buffer.alias() }, range: self.range.clone() }
+impl From<Variable> for Region {
+    fn from(variable: Variable) -> Self {
+        Self { range: 0..variable.info().size as usize, memory: Memory::Variable(variable) }
     }
 }
 
@@ -31,11 +47,17 @@ impl Region {
     }
 
     pub fn is_read_only(&self) -> bool {
-        self.buffer.is_read_only()
+        match &self.memory {
+            Memory::Buffer(buffer) => buffer.is_read_only(),
+            Memory::Variable(variable) => !variable.info().writable,
+        }
     }
 
+    /// A variable keeps the name of its code.
     pub fn set_label(&self, label: &str) {
-        self.buffer.set_label(label);
+        if let Memory::Buffer(buffer) = &self.memory {
+            buffer.set_label(label);
+        }
     }
 
     pub fn part(&self, offset: u64, size: u64) -> Result<Self> {
@@ -46,19 +68,30 @@ impl Region {
             )));
         }
         let start = self.range.start + offset as usize;
-        Ok(Self { range: start..start + size as usize, ..self.clone() })
+        Ok(Self { range: start..start + size as usize, memory: self.memory.clone() })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn view(&self) -> aqueduct_linux::Result<View<'_, u8>> {
-        self.buffer.view(self.range.clone())
+        let whole = match &self.memory {
+            Memory::Buffer(buffer) => buffer.as_view(),
+            // SAFETY: see `Region`.
+            Memory::Variable(variable) => unsafe { variable.view() }?.into(),
+        };
+        // Most regions are a whole buffer, and a launch has several.
+        if whole.len() == self.range.len() { Ok(whole) } else { whole.view(self.range.clone()) }
     }
 
-    /// The core lets the host write to a read-only buffer, but a guest must not.
+    /// The core lets the host write to read-only memory, but a guest must not.
     pub fn view_mut(&mut self) -> Result<ViewMut<'_, u8>> {
         if self.is_read_only() {
             return Err(Failure::denied("the buffer is read-only"));
         }
-        Ok(self.buffer.view_mut(self.range.clone())?)
+        let whole = match &mut self.memory {
+            Memory::Buffer(buffer) => buffer.as_view_mut(),
+            // SAFETY: see `Region`.
+            Memory::Variable(variable) => unsafe { variable.view() }?,
+        };
+        Ok(whole.split_at(self.range.end)?.0.split_at(self.range.start)?.1)
     }
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use aqueduct_linux::{Arg, Buffer, ContextOptions, Device, Error, FaultKind, Grid, Trace, Trust};
+use aqueduct_linux::{Arg, Buffer, Device, Error, FaultKind, Grid, Trace};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use crate::{
@@ -59,6 +59,15 @@ enum Prepared<'a> {
     Buffer(Buffer<u8>, Layout),
 }
 
+/// Ends the context when dropped. Destructors could change no output, and might never end.
+struct SkipDestructors<'a>(&'a Device);
+
+impl Drop for SkipDestructors<'_> {
+    fn drop(&mut self) {
+        self.0.context().abort();
+    }
+}
+
 /// One to three sizes.
 #[derive(Clone)]
 struct Sizes(Vec<u32>);
@@ -83,12 +92,17 @@ impl Launch {
             self.args.iter().filter_map(Argument::destination).chain(self.trace.path()),
         )?;
         let selection = device.select()?;
-        let options = ContextOptions { trust: Trust::Untrusted, ..ContextOptions::default() };
-        let gpu = selection.machine.context(options)?.device(selection.device)?;
+        let gpu = selection.machine.open(selection.device)?;
 
         // Loading runs the code's constructors, which may never end either.
-        let program = self.in_time(&gpu, || gpu.load(&code));
+        let program = self.in_time(&gpu, || {
+            let mut builder = gpu.executable();
+            builder.add(&code)?;
+            // SAFETY: the user vouches for the code, as for any program that they start.
+            unsafe { builder.finish_and_construct() }
+        });
         let program = program.with_context(|| format!("cannot load {}", self.file.display()))?;
+        let _before_the_program_is_dropped = SkipDestructors(&gpu);
         let kernel = program.kernel(&self.kernel)?;
         let prepared =
             self.args.iter().map(|arg| prepare(&gpu, arg)).collect::<Result<Vec<_>>>()?;
@@ -102,7 +116,7 @@ impl Launch {
         let traced = |call: &str, start_ns| trace.iter().for_each(|t| t.host_span(call, start_ns));
         self.in_time(&gpu, || {
             let start_ns = selection.machine.now_ns();
-            // SAFETY: the context is untrusted, so the kernel can harm only its own results.
+            // SAFETY: as for loading.
             unsafe { queue.launch(&kernel, self.shape(), args.as_slice()) }?;
             traced("launch", start_ns);
             let start_ns = selection.machine.now_ns();
