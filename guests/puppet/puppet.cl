@@ -2,6 +2,9 @@
 
 #include "../kernels/work_item.h"
 
+// The address of amd_queue_t, from among the hidden arguments.
+#define QUEUE ((global ulong *)((constant ulong *)__builtin_amdgcn_implicitarg_ptr())[25])
+
 global uint bias = 7;
 
 kernel void add(global const uint *a, global const uint *b, global uint *sum, uint n) {
@@ -42,7 +45,7 @@ kernel void scan(uint anchor, int direction, uint complement, global uint *buffe
   volatile uint uses_scratch[16];
   uses_scratch[anchor] = 0;
   global ulong *packet = (global ulong *)(ulong)__builtin_amdgcn_dispatch_ptr();
-  global ulong *queue = (global ulong *)(ulong)__builtin_amdgcn_queue_ptr();
+  global ulong *queue = QUEUE;
   ulong anchors[] = {
       (ulong)buffer, (ulong)packet, (ulong)queue, (ulong)&bias, __builtin_amdgcn_s_getpc(),
       packet[5],  // the arguments
@@ -82,7 +85,7 @@ kernel void rummage(uint secret, global uint *found) {
 // Writes `value` over one of the structures that the host shares with the GPU.
 kernel void vandalise(uint target, ulong value) {
   global volatile ulong *packet = (global ulong *)(ulong)__builtin_amdgcn_dispatch_ptr();
-  global volatile ulong *queue = (global ulong *)(ulong)__builtin_amdgcn_queue_ptr();
+  global volatile ulong *queue = QUEUE;
   global volatile ulong *victim;
   uint words;
   switch (target) {

@@ -38,11 +38,20 @@ pub fn clog() -> Result<()> {
 
 /// Stores at `index` in a buffer of 16 elements.
 pub fn stray(index: u64) -> Result<()> {
+    start_stray(index)?.read().map(drop)
+}
+
+/// Hands back a buffer without waiting to see that its kernel faults.
+pub fn miss_fault() -> Result<()> {
+    start_stray(16)?.output("y")
+}
+
+fn start_stray(index: u64) -> Result<Buffer<u32>> {
     let stage = Stage::new()?;
     let values = stage.gpu.zeros::<u32>(16)?;
     values.set_label("sixteen")?;
     stage.queue.launch(&stage.kernel("store")?, ONE, (&values, index))?;
-    stage.queue.synchronize()
+    Ok(values)
 }
 
 /// Has a kernel store to a read-only input, through an address that the host cannot see.

@@ -15,7 +15,7 @@ use std::{
 };
 
 use aqueduct_guest::{
-    Buffer, Comparison, Device, Grid, Kernel, Program, Queue, Result, raw, wait_all,
+    Buffer, Comparison, Device, ErrorKind, Grid, Kernel, Program, Queue, Result, raw, wait_all,
 };
 
 const ONE: Grid = Grid { size: (1, 1, 1), workgroup: (1, 1, 1), lds_bytes: 0 };
@@ -63,6 +63,7 @@ fn main() -> ExitCode {
             "allocate" => drop(raw::open(0)?.zeros(number(2))?),
             "grow" => drop(std::hint::black_box(vec![1u8; number(2) as usize])),
             "double" => double()?,
+            "pipeline" => pipeline()?,
             "cat" => io::stdout().write_all(&stdin()?)?,
             "show" => io::stdout().write_all(&std::fs::read(&args[2])?)?,
             "save" => std::fs::write(&args[2], "saved")?,
@@ -84,7 +85,8 @@ fn main() -> ExitCode {
             "clog" => hostile::clog()?,
 
             "stray" => hostile::stray(number(2))?,
-            "hide-fault" => hostile::stray(number(2)).unwrap_or(()),
+            "handle-fault" => assert_eq!(hostile::stray(16).unwrap_err().kind, ErrorKind::Fault),
+            "miss-fault" => hostile::miss_fault()?,
             "forge" => hostile::forge(number(2) as u32),
             "stale" => hostile::stale()?,
             "confuse" => hostile::confuse()?,
@@ -122,4 +124,12 @@ fn double() -> Result<()> {
         Grid::linear(n.next_multiple_of(64), 64),
         (&x, &x, &y, n),
     )
+}
+
+fn pipeline() -> Result<()> {
+    let stage = Stage::new()?;
+    let (x, y) = (stage.gpu.zeros::<u32>(1)?, stage.gpu.zeros::<u32>(1)?);
+    stage.queue.launch(&stage.kernel("bump")?, ONE, (&x, 1u32))?;
+    stage.queue.copy(&x, &y)?;
+    stage.queue.synchronize()
 }

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use aqueduct_guest::{
     Argument, Buffer, Device,
-    ErrorKind::{self, Denied, Invalid, Quota},
+    ErrorKind::{self, Denied, Invalid, OutOfMemory, Quota},
     Grid, Launch, Result, raw,
 };
 
@@ -29,8 +29,9 @@ pub fn bad_parameters() -> Result<()> {
     refused(bytes.write(u64::MAX, &[1, 2]), Invalid, "outside");
     refused(bytes.write(15, &[1, 2]), Invalid, "outside");
     refused(bytes.view(4, 4)?.read(0, 5), Invalid, "outside");
-    for size in [1 << 40, u64::MAX - 4095, u64::MAX] {
-        refused(raw::open(0)?.zeros(size), Quota, "limit");
+    refused(raw::open(0)?.zeros(1 << 32), Quota, "limit");
+    for size in [u64::MAX - 4095, u64::MAX] {
+        refused(raw::open(0)?.zeros(size), OutOfMemory, "cannot allocate");
     }
     refused(queue.copy(&values, &values.view(0..2)?), Invalid, "");
 
@@ -44,6 +45,7 @@ pub fn bad_parameters() -> Result<()> {
     refused(queue.launch(&program.kernel("peek")?, ONE, (&values, &values)), Invalid, "address");
     refused(queue.launch(&bump, ONE, (&values,)), Invalid, "2");
     refused(queue.launch(&bump, ONE, (&values, 1u32, 1u32)), Invalid, "2");
+    refused(queue.launch(&bump, ONE, Vec::from_iter((0..99).map(Argument::U32))), Invalid, "99");
     refused(queue.launch(&bump, ONE, (&values, 1u64)), Invalid, "amount");
     refused(queue.launch(&bump, Grid::linear(2048, 2048), (&values, 1u32)), Invalid, "workgroup");
     refused(queue.launch(&bump, Grid::linear(4, 0), (&values, 1u32)), Invalid, "workgroup");
