@@ -4,6 +4,7 @@ use std::{
     env,
     ffi::OsStr,
     fs,
+    ops::Range,
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
     sync::LazyLock,
@@ -32,6 +33,17 @@ pub fn binary() -> &'static Path {
 /// hostile kernels, so they never pick a card by themselves.
 pub fn device() -> String {
     env::var("AQUEDUCT_DEVICE").unwrap_or_else(|_| "soft".into())
+}
+
+/// Runs this binary's tests again on the driver model's `machine`, with these arguments for the
+/// harness, and checks that some ran and all passed.
+#[track_caller]
+pub fn rerun_on_model(machine: &str, harness_args: &[&str]) {
+    let mut command = Command::new(repository("tests/with-kfd-model"));
+    command.arg(env::current_exe().unwrap()).args(harness_args);
+    let output = command.env("KFD_MODEL", machine).env("AQUEDUCT_DEVICE", "0").output().unwrap();
+    let report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(output.status.success() && !report.contains("ok. 0 passed"), "{machine}: {report}");
 }
 
 /// An empty folder in which to run the command. `prebuilt` in it leads to `guests/prebuilt`.
@@ -145,4 +157,24 @@ pub fn npy(version: u8, descr: &str, fortran: bool, shape: &str, data: &[u8]) ->
     let text = format!("{text:0$}\n", 128 - 9 - length_bytes);
     let length = &(text.len() as u32).to_le_bytes()[..length_bytes];
     [b"\x93NUMPY", &[version, 0][..], length, text.as_bytes(), data].concat()
+}
+
+/// The category, name and microseconds of each complete event in a Chrome trace.
+pub fn trace_spans(file: &[u8]) -> Vec<(String, String, Range<f64>)> {
+    let trace: serde_json::Value = serde_json::from_slice(file).unwrap();
+    let events = trace["traceEvents"].as_array().unwrap().iter();
+    let span = |event: &serde_json::Value| {
+        let text = |key| event[key].as_str().unwrap().to_owned();
+        let (start, length) = (event["ts"].as_f64().unwrap(), event["dur"].as_f64().unwrap());
+        assert!(event["pid"].is_u64() && event["tid"].is_u64());
+        (text("cat"), text("name"), start..start + length)
+    };
+    events.filter(|event| event["ph"] == "X").map(span).collect()
+}
+
+/// Installs the compilers of guests in other languages, and returns the folder that links to them.
+pub fn guest_tools() -> &'static Path {
+    static TOOLS: LazyLock<PathBuf> =
+        LazyLock::new(|| Command::new(repository("guests/install-tools")).succeeds().trim().into());
+    &TOOLS
 }
