@@ -89,7 +89,11 @@ impl Check {
     pub fn run(&self, machine: &Machine, device: usize) -> Outcome {
         let gpu = machine.open(device)?;
         gpu.context().set_timeout(Some(DEADLINE));
-        (self.body)(&gpu)
+        let outcome = (self.body)(&gpu);
+        // A check that fails may leave a callback pending, which would keep the context for ever.
+        gpu.context().abort();
+        let _aborted = gpu.context().poll();
+        outcome
     }
 }
 
