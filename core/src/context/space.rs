@@ -5,6 +5,7 @@ use alloc::boxed::Box;
 use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use super::events::Events;
+use crate::heap::{self, Shared};
 use crate::memory::Allocator;
 use crate::platform::{AddressSpace, DeviceInfo};
 use crate::{ContextOptions, FaultKind, Machine, Result};
@@ -28,8 +29,10 @@ pub(crate) struct Space {
 }
 
 impl Space {
-    pub fn open(machine: &Machine, options: &ContextOptions) -> Result<Self> {
-        Ok(Self {
+    /// It is large, so it gets a stack frame of its own and goes straight to the heap.
+    #[inline(never)]
+    pub fn open(machine: &Machine, options: &ContextOptions) -> Result<Shared<Self>> {
+        heap::shared(Self {
             port: machine.platform().open(options.trust)?,
             allocator: Allocator::new(options),
             events: Events::default(),

@@ -40,7 +40,7 @@ pub(crate) struct State {
 }
 
 impl State {
-    pub(super) fn new(space: Space, options: &crate::ContextOptions) -> Result<Self> {
+    pub(super) fn new(space: Shared<Space>, options: &crate::ContextOptions) -> Result<Self> {
         let devices = space.machine.devices().iter();
         Ok(Self {
             channels: Lock::default(),
@@ -56,7 +56,7 @@ impl State {
             ended: AtomicBool::new(false),
             stopped: AtomicBool::new(false),
             next_id: AtomicU64::new(1),
-            space: heap::shared(space)?,
+            space,
         })
     }
 

@@ -60,6 +60,9 @@ impl Space {
         let class = |cell_bytes| Class { device, location, flags, cell_bytes };
         if shared {
             let (cell_bytes, slab_bytes) = size_class(room);
+            // Where blocks are cheap, a large slab of signals would only take room.
+            let slab_bytes =
+                if self.port.shares_blocks() { slab_bytes } else { cell_bytes.max(PAGE_BYTES) };
             let class = class(cell_bytes);
             if let Some(claim) = self.lock(&self.allocator.slabs).claim(&class, bytes, role)? {
                 return Ok(claim);

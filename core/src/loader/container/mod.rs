@@ -101,7 +101,9 @@ impl Entry<'_> {
     /// The target that the ID ends with, so that choosing reads no page of the entry itself. Some
     /// IDs have none, and then the ELF header tells.
     fn target(&self) -> Option<Target> {
-        let stated = self.id.find("gfx").and_then(|start| Target::parse(&self.id[start..]));
+        // `str::find` would bring a kilobyte of search code into firmware.
+        let start = self.id.as_bytes().windows(3).position(|word| word == b"gfx");
+        let stated = start.and_then(|start| Target::parse(self.id.get(start..)?));
         stated.or_else(|| Elf::identify(self.bytes).ok().map(|(.., target)| target))
     }
 }
