@@ -36,7 +36,7 @@ impl Watched {
         }
     }
 
-    fn load(&self) -> i64 {
+    pub fn load(&self) -> i64 {
         match self {
             Self::Signal(signal) => signal.load(Acquire),
             Self::Raw(signal) => signal.load(),

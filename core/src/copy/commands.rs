@@ -60,8 +60,8 @@ pub(super) struct Dialect {
     fence_flags: u32,
     flushes_hdp: bool,
     manages_caches: bool,
-    /// How often each poll is written. Before gfx90a, one may end too early.
-    polls: usize,
+    /// Whether a poll sometimes ends before the memory has the value.
+    pub polls_end_early: bool,
     /// Whether an atomic operation can reach host memory.
     pub atomics: bool,
 }
@@ -78,18 +78,19 @@ impl Dialect {
             flushes_hdp: (gfx.major, gfx.minor) != (10, 1)
                 && host.is_none_or(|link| link.kind != LinkKind::Xgmi),
             manages_caches: gfx.major >= 10,
-            polls: if gfx < Gfx::new(9, 0, 10) || gfx == Gfx::new(9, 0, 12) { 2 } else { 1 },
+            polls_end_early: (gfx.major, gfx.minor) == (9, 0) && gfx != Gfx::new(9, 0, 10),
             atomics: host.is_some_and(|link| link.atomics),
         }
     }
 
-    /// Waits for the signal at `signal` to be 0: first its high word, then its low one.
+    /// Waits for the signal at `signal` to be 0: first its high word, then its low one. A poll
+    /// that may end early is repeated, which makes that rarer.
     pub fn wait_for_zero(self, signal: u64) -> impl Iterator<Item = Command> + Clone {
         let header = sdma::Poll::OPCODE | sdma::Poll::MEMORY_EQUALS;
         [4, 0].into_iter().flat_map(move |half| {
             let (address, timing) = (value_of(signal) + half, sdma::Poll::FOR_EVER);
             let poll = sdma::Poll { header, address, value: 0, mask: u32::MAX, timing };
-            core::iter::repeat_n(Command::Poll(poll), self.polls)
+            core::iter::repeat_n(Command::Poll(poll), if self.polls_end_early { 2 } else { 1 })
         })
     }
 

@@ -5,8 +5,9 @@
 //! SDMA packets have no header to publish, so a producer then waits for earlier ones to commit.
 
 use super::commands::{Command, Dialect};
+use super::doorbell::{self, GatedDoorbell};
 use super::{Operation, Transfer};
-use crate::context::{Line, State};
+use crate::context::{Line, State, Watched};
 use crate::heap::Shared;
 use crate::memory::Handle;
 use crate::platform::Priority;
@@ -24,6 +25,8 @@ pub(super) const PACKETS_AT_ONCE: u64 = 512;
 pub(crate) struct CopyEngine {
     pub timeline: Shared<Timeline>,
     pub(super) dialect: Dialect,
+    /// Where the engine cannot be trusted to wait for signals itself.
+    pub gated: Option<GatedDoorbell>,
     /// The index up to which the engine has been told of slots.
     committed: AtomicU64,
 }
@@ -41,9 +44,11 @@ impl CopyEngine {
         slots: u64,
     ) -> Result<Self> {
         let channel = Channel::copy(state, device, slots, SLOT_BYTES as u64, priority)?;
-        let timeline = Timeline::open(state, channel, SLOT_BYTES as u64, 0)?;
         let dialect = Dialect::of(state.space.device(device));
-        Ok(Self { timeline, dialect, committed: AtomicU64::new(0) })
+        let gated = dialect.polls_end_early.then(|| GatedDoorbell::new(state, channel.clone()));
+        let gated = gated.transpose().inspect_err(|_| state.close_channel(&channel))?;
+        let timeline = Timeline::open(state, channel, SLOT_BYTES as u64, 0)?;
+        Ok(Self { timeline, dialect, gated, committed: AtomicU64::new(0) })
     }
 
     /// Enqueues `transfer`, timed if the caller or a trace wants it so.
@@ -110,7 +115,15 @@ impl CopyEngine {
 
     /// Holds back later work until `signal` is 0.
     pub fn wait_for(&self, state: &State, signal: &Signal) -> Result<Ticket> {
-        self.submit(state, self.dialect.wait_for_zero(signal.address()), [&signal.0].into_iter())
+        signal.0.check_context(state)?;
+        let polls = match &self.gated {
+            Some(doorbell) => {
+                doorbell.close_until(signal.0.context(), Watched::Signal(signal.clone()))?;
+                None
+            }
+            None => Some(self.dialect.wait_for_zero(signal.address())),
+        };
+        self.submit(state, polls.into_iter().flatten(), [&signal.0].into_iter())
     }
 
     /// Decrements `signal` after all earlier work.
@@ -173,8 +186,10 @@ impl CopyEngine {
         // The write index and the doorbell may only rise.
         state.space.spin(|| (self.committed.load(Acquire) == reservation.start).then_some(()));
         let end_bytes = reservation.end * SLOT_BYTES as u64;
-        ring.write_index().store(end_bytes, Release);
-        channel.hardware.ring(end_bytes);
+        match &self.gated {
+            Some(doorbell) => doorbell.ring(end_bytes),
+            None => doorbell::ring(channel, end_bytes),
+        }
         self.committed.store(reservation.end, Release);
         Ok(reservation.ticket())
     }

@@ -2,6 +2,7 @@
 
 mod bare;
 mod commands;
+mod doorbell;
 mod engine;
 mod transfer;
 

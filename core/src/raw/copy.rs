@@ -5,8 +5,9 @@ use core::ops::Range;
 use core::ptr::with_exposed_provenance_mut;
 
 use super::memory::each_device;
-use super::{Notice, RawContext, RawSignal};
+use super::{Notice, Pinned, RawContext, RawSignal};
 use crate::abi::AmdSignal;
+use crate::context::Watched;
 use crate::copy::{BareWork, CopyEngine, Operation};
 use crate::platform::{BlockFlags, BlockRequest, Location, PAGE_BYTES, Priority};
 use crate::sync::{AtomicU64, Ordering::Relaxed};
@@ -95,10 +96,21 @@ impl RawContext {
                 CopyEngine::with_slots(state, device, Priority::Normal, RING_SLOTS)
             },
         )?;
+        // The host can watch only signals that interrupt it.
+        let doorbell = |signal: RawSignal| {
+            engine.gated.as_ref().filter(|_| signal.notice() == Notice::Interrupt)
+        };
+        for signal in after.clone() {
+            if let Some(doorbell) = doorbell(signal)
+                && let Some(pinned) = Pinned::new(&self.signals, signal.handle())
+            {
+                doorbell.close_until(self.context(), Watched::Raw(pinned))?;
+            }
+        }
         place.book.timed_by.store(if timed { device as u32 + 1 } else { 0 }, Relaxed);
         let start_tick = done.handle() + offset_of!(AmdSignal, start_tick) as u64;
         let work = BareWork {
-            after: after.map(RawSignal::handle),
+            after: after.filter(|&signal| doorbell(signal).is_none()).map(RawSignal::handle),
             operations: copy.operations(),
             stamps: timed.then(|| [start_tick, place.end_tick().address()]),
             done: done.handle(),
