@@ -54,13 +54,19 @@ impl DeviceFile {
         }
     }
 
-    /// Makes a call that undoes another. Nobody can try again later, and even these need a little
-    /// of the kernel's memory, so it outlasts a brief shortage.
+    /// Makes a call that undoes another. Nobody can try again later, so it tries a few times: even
+    /// these need a little of the kernel's memory.
     pub fn release<R: Request>(&self, request: &mut R) -> Result<()> {
         const ATTEMPTS: usize = 4;
-        let mut attempts = (0..ATTEMPTS).map(|_| self.try_call(request));
-        let result = attempts.find(|&result| result != Err(Errno::ENOMEM));
-        result.unwrap_or(Err(Errno::ENOMEM)).map_err(|errno| {
+        let mut result = self.try_call(request);
+        for _ in 1..ATTEMPTS {
+            // After these two the driver has forgotten a queue, and its id may be another's.
+            if matches!(result, Ok(()) | Err(Errno::ETIME | Errno::EIO)) {
+                break;
+            }
+            result = self.try_call(request);
+        }
+        result.map_err(|errno| {
             self.leaked.store(true, Relaxed);
             failure::<R>(errno)
         })
