@@ -16,7 +16,7 @@ pub struct ScratchState {
     pub descriptor: [u32; 4],
     /// The address of the memory.
     pub address: u64,
-    /// Unused without asynchronous reclaim.
+    /// The size of one XCC's part of it.
     pub backing_bytes: u64,
     /// The bytes of one wave, divided by 64.
     pub wave64_lane_bytes: u32,
@@ -107,7 +107,7 @@ impl ScratchFormat {
                 self.descriptor_flags,
             ],
             address,
-            backing_bytes: 0,
+            backing_bytes: bytes,
             wave64_lane_bytes: wave_bytes / 64,
         }
     }

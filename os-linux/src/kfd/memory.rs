@@ -24,7 +24,8 @@ pub fn memory_flags(location: Location, block: BlockFlags) -> MemoryFlags {
         flags |= MemoryFlags::COHERENT;
     }
     if block.contains(BlockFlags::UNCACHED) {
-        flags |= MemoryFlags::COHERENT | MemoryFlags::UNCACHED;
+        // Kernel arguments live in such memory, and newer command processors fetch them as code.
+        flags |= MemoryFlags::COHERENT | MemoryFlags::UNCACHED | MemoryFlags::EXECUTABLE;
     }
     flags | MemoryFlags::NO_SUBSTITUTE
 }
