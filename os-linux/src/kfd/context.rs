@@ -11,7 +11,7 @@ use aqueduct_core::platform::{BlockFlags, Location, PAGE_BYTES, Trust};
 use nix::errno::Errno;
 use once_cell::sync::OnceCell;
 
-use super::events::{self, Events};
+use super::events::Events;
 use super::file::{DeviceFile, failure};
 use super::flush::WriteFlush;
 use super::lock;
@@ -24,10 +24,10 @@ use super::uapi::{
 pub struct Context {
     pub kfd: Arc<DeviceFile>,
     pub topology: Arc<Topology>,
+    pub events: Events,
     /// One for each of the topology's GPUs.
     setups: Box<[Setup]>,
     xnack_is_off: OnceCell<()>,
-    events: OnceCell<Events>,
     /// Whose code the reporting of exceptions was last set up for.
     exceptions_suit: Mutex<Option<Trust>>,
 }
@@ -51,12 +51,13 @@ pub struct Attached<'a> {
 
 impl Context {
     pub fn new(kfd: DeviceFile, topology: Arc<Topology>) -> Self {
+        let kfd = Arc::new(kfd);
         Self {
-            kfd: Arc::new(kfd),
+            events: Events::new(kfd.clone()),
+            kfd,
             setups: topology.gpus.iter().map(|_| Setup::default()).collect(),
             topology,
             xnack_is_off: OnceCell::new(),
-            events: OnceCell::new(),
             exceptions_suit: Mutex::new(None),
         }
     }
@@ -66,15 +67,12 @@ impl Context {
         let setup = &self.setups[device];
         self.xnack_is_off.get_or_try_init(|| self.turn_xnack_off())?;
         let render = setup.render.get_or_try_init(|| {
+            self.events.watch()?;
             let render = DeviceFile::open(&gpu.render_node)?;
             let render_fd = render.as_fd().as_raw_fd();
             self.kfd.call(&mut AcquireVm { render_fd, gpu_id: gpu.id }).map(|()| render)
         })?;
-        let events = self.events.get_or_try_init(|| {
-            let flags = memory_flags(Location::Host, BlockFlags::UNCACHED);
-            Allocation::new(&self.kfd, render, gpu.id, events::PAGE_BYTES, flags)
-                .map(|page| Events::new(self.kfd.clone(), page))
-        })?;
+        let attached = Attached { gpu, events: &self.events, context: self, setup, render };
         setup.attached.get_or_try_init(|| {
             // From gfx10 on, nothing else points flat addresses at LDS and scratch.
             self.kfd.call(&mut SetMemoryPolicy {
@@ -83,14 +81,10 @@ impl Context {
                 alternate_policy: SetMemoryPolicy::COHERENT,
                 ..SetMemoryPolicy::default()
             })?;
-            events.connect(gpu.id)
+            let flags = memory_flags(Location::Host, BlockFlags::UNCACHED);
+            self.events.connect(gpu.id, |bytes| attached.allocate_unmapped(bytes, flags))
         })?;
-        Ok(Attached { gpu, events, context: self, setup, render })
-    }
-
-    /// The events, once some GPU has been attached.
-    pub fn events(&self) -> Option<&Events> {
-        self.events.get()
+        Ok(attached)
     }
 
     /// The indices of the attached GPUs.

@@ -93,8 +93,8 @@ impl Driver {
         let mut primary_lease = lock(&self.primary_lease);
         let (holder, spoilt) = (primary_lease.upgrade(), self.primary_is_spoilt()?);
         if holder.is_none() && !spoilt {
-            if let (Trust::Untrusted, Some(events)) = (trust, self.primary.events()) {
-                events.wipe()?;
+            if trust == Trust::Untrusted {
+                self.primary.events.wipe()?;
             }
             let lease = Arc::new(Lease { context: self.primary.clone(), trust });
             *primary_lease = Arc::downgrade(&lease);
@@ -132,8 +132,7 @@ impl Driver {
 
     /// Whether its queues are stopped for good, or it holds what an earlier user left behind.
     fn primary_is_spoilt(&self) -> Result<bool> {
-        let Some(events) = self.primary.events() else { return Ok(false) };
-        Ok(events.await_exception(0)?.is_some() || self.primary.kfd.has_leaked())
+        Ok(self.primary.events.await_exception(0)?.is_some() || self.primary.kfd.has_leaked())
     }
 }
 

@@ -13,9 +13,9 @@ use super::uapi::{
     CreateEvent, EventEntry, HardwareException, MemoryException, SetEvent, WaitEvents,
 };
 
-const SLOTS: usize = 4096;
-/// The size of the page of mailboxes.
-pub const PAGE_BYTES: u64 = (SLOTS * size_of::<u64>()) as u64;
+/// The page in which a GPU marks an event before it interrupts.
+type Mailboxes = [u64; 4096];
+static UNSIGNALLED: Mailboxes = [u64::MAX; _];
 
 /// The kinds of the events that every wait includes, in the order of their creation. The last is
 /// the alarm, which the driver sets for a queue's exception and we set for our own faults.
@@ -36,8 +36,9 @@ pub struct Events {
     table: Mutex<Table>,
 }
 
+#[derive(Default)]
 struct Table {
-    page: Allocation,
+    page: Option<Allocation>,
     page_offered: bool,
     /// [`WATCHED`], then the events of address spaces.
     events: Vec<Known>,
@@ -52,22 +53,36 @@ struct Known {
 }
 
 impl Events {
-    /// Takes the page that will hold the mailboxes.
-    pub fn new(kfd: Arc<DeviceFile>, mut page: Allocation) -> Self {
-        // The driver refuses to free a page that it has been offered.
-        page.hand_over();
-        Self { kfd, table: Mutex::new(Table { page, page_offered: false, events: Vec::new() }) }
+    pub fn new(kfd: Arc<DeviceFile>) -> Self {
+        Self { kfd, table: Mutex::default() }
     }
 
-    /// Lets a GPU raise events.
-    pub fn connect(&self, gpu_id: u32) -> Result<()> {
-        lock(&self.table).page.map(gpu_id)?;
+    /// Starts to collect exceptions. The driver tells nobody of one that came before.
+    pub fn watch(&self) -> Result<()> {
+        self.get_or_create(HARDWARE).map(drop)
+    }
+
+    /// Lets a GPU raise events. The first one to be connected must `allocate` the mailboxes.
+    pub fn connect(
+        &self,
+        gpu_id: u32,
+        allocate: impl FnOnce(u64) -> Result<Allocation>,
+    ) -> Result<()> {
+        let mut table = lock(&self.table);
+        let page = match &mut table.page {
+            Some(page) => page,
+            absent => absent.insert(allocate(size_of::<Mailboxes>() as u64)?),
+        };
+        // The driver refuses to free the page once it has been offered.
+        page.hand_over();
+        page.map(gpu_id)?;
+        drop(table);
         self.alarm().map(drop)
     }
 
-    /// Erases whatever kernels wrote to the page.
+    /// Erases whatever kernels wrote to the mailboxes.
     pub fn wipe(&self) -> Result<()> {
-        lock(&self.table).page.write(0, [u64::MAX; SLOTS])
+        lock(&self.table).page.as_mut().map_or(Ok(()), |page| page.write(0, UNSIGNALLED))
     }
 
     /// The event that wakes every waiter.
@@ -162,14 +177,18 @@ impl Table {
             let mut request = CreateEvent { page_handle, kind, auto_reset, ..Default::default() };
             kfd.try_call(&mut request).map(|()| request)
         };
-        let offered_before = std::mem::replace(&mut self.page_offered, true);
-        let created = match create(if self.events.is_empty() { self.page.handle() } else { 0 }) {
-            // A first call that failed may have taken the page all the same.
-            Err(Errno::EINVAL) if self.events.is_empty() && offered_before => create(0),
+        let (handle, mailboxes) =
+            self.page.as_ref().map_or((0, 0), |page| (page.handle(), page.region().address()));
+        // The first signal event brings the page.
+        let offers_page = self.events.len() == ALARM;
+        let offered_before = offers_page && std::mem::replace(&mut self.page_offered, true);
+        let created = match create(if offers_page { handle } else { 0 }) {
+            // An earlier call that failed may have taken the page all the same.
+            Err(Errno::EINVAL) if offered_before => create(0),
             result => result,
         };
         let created = created.map_err(failure::<CreateEvent>)?;
-        let mailbox = self.page.region().address() + u64::from(created.slot) * 8;
+        let mailbox = mailboxes + u64::from(created.slot) * 8;
         let event = Event { id: created.event_id, mailbox };
         self.events.push(Known { event, age: is_signal.into() });
         Ok(())

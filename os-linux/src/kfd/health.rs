@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use aqueduct_core::platform::FaultReport;
-use aqueduct_core::{Access, FaultKind, Result, Text};
+use aqueduct_core::{Access, Error, FaultKind, Result, Text};
 use memmap2::{MmapOptions, MmapRaw};
 use nix::sys::mman::{MmapAdvise, madvise};
 
@@ -81,9 +81,16 @@ impl Health {
     pub fn end(&self, context: &Context, report: FaultReport) {
         let _first_stands = self.report.set(report);
         self.word().fetch_or(ENDED, Ordering::Release);
-        if let Some(events) = context.events() {
-            events.sound_alarm();
-        }
+        context.events.sound_alarm();
+    }
+
+    /// Records that a call which we cannot do without has failed.
+    pub fn lose(&self, context: &Context, device: Option<usize>, error: Error) {
+        let detail = Text::new(error);
+        self.end(
+            context,
+            FaultReport { device, detail, ..FaultReport::new(FaultKind::DeviceLost) },
+        );
     }
 
     /// Why the address space is not sound.
@@ -101,7 +108,7 @@ fn describe_queue_exception(context: &Context, word: u64) -> FaultReport {
     let raised = |code: u32| word >> (code - 1) & 1 != 0;
     // A page fault traps the wave too, and that news may outrun the report with the address.
     if raised(PAGE_FAULT)
-        && let Some(Ok(Some(exception))) = context.events().map(|all| all.await_exception(100))
+        && let Ok(Some(exception)) = context.events.await_exception(100)
     {
         return describe(context, &exception);
     }

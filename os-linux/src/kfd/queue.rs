@@ -7,10 +7,9 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use aqueduct_core::abi::AmdQueue;
 use aqueduct_core::platform::{
-    BlockFlags, FaultReport, Gfx, HardwareQueue, Location, PAGE_BYTES, Priority, QueueKind,
-    QueueRequest, Trust,
+    BlockFlags, Gfx, HardwareQueue, Location, PAGE_BYTES, Priority, QueueKind, QueueRequest, Trust,
 };
-use aqueduct_core::{Error, FaultKind, Result, Text};
+use aqueduct_core::{Error, Result};
 use nix::errno::Errno;
 
 use super::context::Attached;
@@ -135,9 +134,7 @@ impl HardwareQueue for Queue {
         let destroyed = context.kfd.release(&mut DestroyQueue { queue_id: live.id, pad: 0 });
         if let Err(error) = destroyed.and(silenced) {
             // Waves that resist preemption make the driver reset the queue or the whole GPU.
-            let (device, detail) = (Some(self.device), Text::new(error));
-            let report = FaultReport { device, detail, ..FaultReport::new(FaultKind::DeviceLost) };
-            self.health.end(context, report);
+            self.health.lose(context, Some(self.device), error);
         }
     }
 }

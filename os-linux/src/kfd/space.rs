@@ -11,6 +11,7 @@ use aqueduct_core::platform::{
     QueueRequest,
 };
 use aqueduct_core::{Error, Result};
+use nix::errno::Errno;
 
 use super::context::Context;
 use super::driver::Lease;
@@ -135,8 +136,8 @@ unsafe impl AddressSpace for Space {
     }
 
     fn raise(&self, events: EventSet) {
-        if let Ok(Some(all)) = self.context().map(Context::events) {
-            all.raise(events);
+        if let Ok(context) = self.context() {
+            context.events.raise(events);
         }
     }
 
@@ -155,13 +156,18 @@ unsafe impl AddressSpace for Space {
         });
         let still_waiting = || self.health.is_sound() && still_waiting();
         let context = &self.lease.context;
-        let Some(all) = context.events() else {
-            // Before any GPU is in use nothing can wake us, so nap.
-            std::thread::sleep(Duration::from_millis(timeout_ms.min(1).into()));
+        let nap = || std::thread::sleep(Duration::from_millis(timeout_ms.min(1).into()));
+        // Before any GPU is in use, there is nothing to sleep on.
+        if context.attached().next().is_none() {
+            nap();
             return Ok(());
-        };
-        if let Some(exception) = all.wait(events, timeout_ms, still_waiting)? {
-            self.health.end(context, health::describe(context, &exception));
+        }
+        match context.events.wait(events, timeout_ms, still_waiting) {
+            Ok(None) => {}
+            Ok(Some(exception)) => self.health.end(context, health::describe(context, &exception)),
+            Err(Error::System { errno, .. }) if errno == Errno::ENOMEM as i32 => nap(),
+            // Whoever cannot wait for work cannot know when its memory is free, so the work stops.
+            Err(error) => self.health.lose(context, None, error),
         }
         Ok(())
     }
