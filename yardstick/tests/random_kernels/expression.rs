@@ -8,12 +8,15 @@ use crate::types::{Class, Type, pick};
 /// The length of every array.
 pub const ARRAY_LEN: u32 = 8;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// How much a variable can vary, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
-    /// Starts with a value for each work-item, and may be assigned.
-    Mutable,
     /// Constant, and as a rule the same across a wave, which brings in the scalar instructions.
     Uniform,
+    /// A work-item's coordinate.
+    Linear,
+    /// Starts with a value for each work-item, and may be assigned.
+    Mutable,
     /// [`ARRAY_LEN`] elements.
     Array,
 }
@@ -29,12 +32,20 @@ pub struct Variable {
 pub struct Scope {
     pub rng: Rng,
     pub variables: Vec<Variable>,
-    only_uniform: bool,
+    /// Whether the kernel's inputs are in scope.
+    pub can_peek: bool,
+    /// The most varying role that the current expression may use.
+    limit: Role,
 }
 
 impl Scope {
     pub fn new(seed: u64) -> Self {
-        Self { rng: Rng::with_seed(seed), variables: Vec::new(), only_uniform: false }
+        Self {
+            rng: Rng::with_seed(seed),
+            variables: Vec::new(),
+            can_peek: false,
+            limit: Role::Array,
+        }
     }
 
     pub fn one_in(&mut self, count: u32) -> bool {
@@ -49,7 +60,7 @@ impl Scope {
 
     /// An expression of type `ty` that can stand anywhere without more parentheses.
     pub fn value(&mut self, ty: Type, depth: u32) -> String {
-        self.sometimes_uniform(|this| {
+        self.sometimes_limited(|this| {
             let text = if depth == 0 || this.one_in(8) {
                 this.leaf(ty)
             } else if this.one_in(6) {
@@ -57,7 +68,9 @@ impl Scope {
                 let value = this.value(from, depth - 1);
                 this.convert(&value, from, ty)
             } else {
-                let form = pick(&mut this.rng, &forms::values(ty));
+                let stays_linear = this.limit == Role::Linear && !ty.is_float() && !this.one_in(4);
+                let forms = if stays_linear { forms::LINEAR.into() } else { forms::values(ty) };
+                let form = pick(&mut this.rng, &forms);
                 this.fill(form, ty, depth - 1)
             };
             format!("(({ty})({text}))")
@@ -65,7 +78,7 @@ impl Scope {
     }
 
     pub fn condition(&mut self, depth: u32) -> String {
-        self.sometimes_uniform(|this| {
+        self.sometimes_limited(|this| {
             let ty = this.find(|_| true).map_or(Type::U32, |variable| variable.ty.element());
             let mut forms = forms::conditions(ty);
             forms.retain(|form| depth > 0 || !form.contains("$c"));
@@ -90,12 +103,34 @@ impl Scope {
         format!("{name}[({index} + {}) % {ARRAY_LEN}]", self.rng.u32(..ARRAY_LEN))
     }
 
-    fn sometimes_uniform(&mut self, make: impl FnOnce(&mut Self) -> String) -> String {
-        let before = self.only_uniform;
-        self.only_uniform |= self.one_in(10);
+    /// Makes an expression from variables that vary no more than `limit`.
+    pub fn limited_to(&mut self, limit: Role, make: impl FnOnce(&mut Self) -> String) -> String {
+        let before = self.limit;
+        self.limit = before.min(limit);
         let text = make(self);
-        self.only_uniform = before;
+        self.limit = before;
         text
+    }
+
+    fn sometimes_limited(&mut self, make: impl FnOnce(&mut Self) -> String) -> String {
+        let limits = [Role::Uniform, Role::Linear];
+        let limit = limits.get(self.rng.u32(..12) as usize).copied().unwrap_or(Role::Array);
+        self.limited_to(limit, make)
+    }
+
+    /// A load from the first input, in a regular pattern or at an index that may be out of range.
+    fn peek(&mut self, ty: Type) -> String {
+        let (bits, skew) = (ty.bits, pick(&mut self.rng, &[0, 0, 0, 1, 4, 8]));
+        if self.one_in(3) {
+            let index = self.limited_to(Role::Linear, |this| this.value(Type::U32, 1));
+            return ty.with_bits(format_args!(
+                "({{ u32 i = {index}; i < ITEMS ? PEEK(u{bits}, i, {skew}) : 0; }})"
+            ));
+        }
+        let column =
+            pick(&mut self.rng, &["0", "x", "x", "x", "2 * x", "3 * x", "x / 2", "2 * WIDTH - x"]);
+        let row = pick(&mut self.rng, &["0", "y", "group", "y * 2 * WIDTH"]);
+        ty.with_bits(format_args!("PEEK(u{bits}, {column} + {row}, {skew})"))
     }
 
     fn constant(&mut self, ty: Type) -> String {
@@ -106,8 +141,13 @@ impl Scope {
     }
 
     fn leaf(&mut self, ty: Type) -> String {
-        let only_uniform = self.only_uniform;
-        let usable = |each: &Variable| !only_uniform || each.role == Role::Uniform;
+        let limit = self.limit;
+        if self.can_peek && limit == Role::Array && ty.lanes == 1 && self.one_in(8) {
+            return self.peek(ty);
+        }
+        // Few variables are coordinates, so they need a better chance than the rest.
+        let least = if limit == Role::Linear && self.one_in(2) { limit } else { Role::Uniform };
+        let usable = |each: &Variable| (least..=limit).contains(&each.role);
         let same = self.find(|each| usable(each) && each.ty == ty).filter(|_| !self.one_in(4));
         let Some(variable) = same.or_else(|| self.find(usable)).filter(|_| !self.one_in(10)) else {
             return self.constant(ty);

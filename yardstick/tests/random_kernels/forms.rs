@@ -23,6 +23,20 @@ const ANY: &[&str] = &[
     "$c ? $k : $x",
 ];
 
+/// What addresses and indices are made of.
+pub const LINEAR: &[&str] = &[
+    "$x + $x",
+    "$x - $x",
+    "$x + $k",
+    "$x * $k",
+    "$x * $x + $x",
+    "($U)$x << $n",
+    "($T)(($U)$x << $n) + $x",
+    "($T)(($U)$x << $n) | $x",
+    "$x >> $n",
+    "$x & $k",
+];
+
 const INTEGER: &[&str] = &[
     "$x & $x",
     "$x | $x",

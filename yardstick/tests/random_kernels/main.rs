@@ -36,10 +36,10 @@ fn seeds() -> Result<Range<u64>> {
     Ok(start.parse()?..end.parse()?)
 }
 
-fn compare(got: Result<Vec<u32>>, want: &[u32]) -> Result<()> {
+fn compare(program: &Program, got: Result<Vec<u32>>, want: &[u32]) -> Result<()> {
     let got = got?;
     match (0..want.len()).find(|word| got[*word] != want[*word]) {
-        Some(word) => bail!("{} is {:#x}, not {:#x}", program::locate(word), got[word], want[word]),
+        Some(word) => bail!("{} is {:#x}, not {:#x}", program.locate(word), got[word], want[word]),
         None => Ok(()),
     }
 }
@@ -62,10 +62,10 @@ fn failures(
     let gpu_builds = gpu_builds.into_iter().collect::<Result<Vec<_>>>()?;
 
     let mut failures = Vec::new();
-    for Program { job, .. } in programs {
+    for program @ Program { job, .. } in programs {
         let want = plain.prepare(job)?.result()?;
         let mut check = |build: &str, got| {
-            if let Err(error) = compare(got, &want) {
+            if let Err(error) = compare(program, got, &want) {
                 let failure = format!("{} of {}: {error} ({build})", job.kernel, source.display());
                 eprintln!("{failure}");
                 failures.push(failure);
@@ -92,7 +92,7 @@ fn random_kernels_agree_with_the_host() -> Result<()> {
         let source = folder.join(format!("random_{first}.c"));
         fs::write(
             &source,
-            programs.iter().fold(program::prelude(), |all, each| all + &each.source),
+            programs.iter().fold(program::PRELUDE.to_owned(), |all, each| all + &each.source),
         )?;
         failed += failures(&source, &programs, (first / BATCH) as usize, &clangs)?.len();
     }

@@ -24,35 +24,47 @@ FLOAT_BITS(f16, u16, 0x7e00)
 FLOAT_BITS(f32, u32, 0x7fc00000)
 FLOAT_BITS(f64, u64, 0x7ff8000000000000)
 
-// Adds a value to this work-item's word in one row of the output.
-#define SEE(row, bits) out[row * ITEMS + id] += (bits)
+// Each kernel defines the WIDTH and HEIGHT of its workgroups, of which it has two by two.
+#define ITEMS (4 * WIDTH * HEIGHT)
+#define ID (y * 2 * WIDTH + x)
+
+// The output has a row for each of these, with a place for each work-item.
+#define SEE(row, bits) out[row * ITEMS + ID] += (bits)
+#define PUT(row, U, bits) ((GLOBAL U *)(out + row * ITEMS))[ID] = (bits)
+// An element of `a` at any byte.
+#define PEEK(U, index, skew) \
+  ((GLOBAL const struct __attribute__((packed)) { U bits; } *)((GLOBAL const u8 *)a + skew))[index].bits
 
 #define PARAMETERS GLOBAL const u32 *a, GLOBAL const u32 *b, GLOBAL u64 *out, u32 n
-#define KERNEL_BODY(name) INLINE void name##_item(PARAMETERS, u32 group, u32 id)
+#define KERNEL_BODY(name) INLINE void name##_item(PARAMETERS, u32 group, u32 x, u32 y)
 
 #ifdef __AMDGCN__
 
 #define GLOBAL __attribute__((address_space(1)))
-#define KERNEL(name)                                                                           \
-  KERNEL_BODY(name);                                                                           \
-  __attribute__((amdgpu_kernel, visibility("protected"))) void name(PARAMETERS) {              \
-    u32 group = __builtin_amdgcn_workgroup_id_x();                                             \
-    name##_item(a, b, out, n, group, group * WORKGROUP + __builtin_amdgcn_workitem_id_x());    \
-  }                                                                                            \
+#define GROUP(axis) __builtin_amdgcn_workgroup_id_##axis()
+#define LOCAL(axis) __builtin_amdgcn_workitem_id_##axis()
+#define KERNEL(name)                                                              \
+  KERNEL_BODY(name);                                                              \
+  __attribute__((amdgpu_kernel, visibility("protected"))) void name(PARAMETERS) { \
+    u32 x = GROUP(x) * WIDTH + LOCAL(x), y = GROUP(y) * HEIGHT + LOCAL(y);        \
+    name##_item(a, b, out, n, GROUP(x) + 2 * GROUP(y), x, y);                     \
+  }                                                                               \
   KERNEL_BODY(name)
-#define LDS_ARRAY(T, name, len)                                                                \
-  static __attribute__((address_space(3), loader_uninitialized)) T name##_all[WORKGROUP][len]; \
-  T *name = (T *)name##_all[__builtin_amdgcn_workitem_id_x()]
+#define LDS_ARRAY(T, name, len)                                                               \
+  static __attribute__((address_space(3), loader_uninitialized)) T all[HEIGHT][WIDTH][len];   \
+  T *name = (T *)all[LOCAL(y)][LOCAL(x)]
 #define HALF_FMA __builtin_fmaf16
 
 #else
 
 #define GLOBAL
-#define KERNEL(name)                                                              \
-  KERNEL_BODY(name);                                                              \
-  void name(PARAMETERS, u32 items, u32 rows) {                                    \
-    for (u32 id = 0; id < items; id++) name##_item(a, b, out, n, id / WORKGROUP, id); \
-  }                                                                               \
+#define KERNEL(name)                                                   \
+  KERNEL_BODY(name);                                                   \
+  void name(PARAMETERS, u32 columns, u32 rows) {                       \
+    for (u32 y = 0; y < rows; y++)                                     \
+      for (u32 x = 0; x < columns; x++)                                \
+        name##_item(a, b, out, n, x / WIDTH + 2 * (y / HEIGHT), x, y); \
+  }                                                                    \
   KERNEL_BODY(name)
 #define LDS_ARRAY(T, name, len) T name[len]
 // The host would compute in f32 and round twice.

@@ -5,13 +5,16 @@ use std::iter::repeat_with;
 use aqueduct_yardstick::Job;
 
 use crate::expression::{ARRAY_LEN, Role, Scope, Variable};
-use crate::types::{Type, pick};
+use crate::types::{Class, Type, pick};
 
-/// Whole waves of 32, but not of 64.
-const WORKGROUP: u32 = 96;
-const ITEMS: u32 = 2 * WORKGROUP;
+/// Workgroups with whole and partial waves, and with rows shorter and longer than a wave.
+const WORKGROUPS: [[u32; 2]; 8] =
+    [[96, 1], [128, 1], [64, 2], [32, 3], [16, 8], [8, 8], [50, 1], [7, 9]];
 /// The words in each input. The first has that many for each work-item.
 const INPUT_WORDS: u32 = 16;
+
+/// What a file of programs starts with.
+pub const PRELUDE: &str = include_str!("prelude.h");
 
 /// A kernel's source, and a launch of it.
 pub struct Program {
@@ -19,14 +22,12 @@ pub struct Program {
     pub job: Job,
 }
 
-/// What a file of programs starts with.
-pub fn prelude() -> String {
-    format!("#define WORKGROUP {WORKGROUP}\n#define ITEMS {ITEMS}\n{}", include_str!("prelude.h"))
-}
-
-/// Says which work-item and which `SEE` wrote a word of the output.
-pub fn locate(word: usize) -> String {
-    format!("SEE({}) in work-item {}", word / 2 / ITEMS as usize, word / 2 % ITEMS as usize)
+impl Program {
+    /// Says which row of the output a word is in, as `SEE` and `PUT` count them, and where.
+    pub fn locate(&self, word: usize) -> String {
+        let row_words = 2 * self.job.grid.iter().product::<u32>() as usize;
+        format!("word {} of row {}", word % row_words, word / row_words)
+    }
 }
 
 /// The program that `seed` stands for.
@@ -37,10 +38,12 @@ pub fn generate(seed: u64) -> Program {
     if writer.scope.one_in(2) {
         writer.helper(format!("helper_{seed}"), &palette);
     }
-    writer.kernel(&kernel, &palette);
+    let workgroup = pick(&mut writer.scope.rng, &WORKGROUPS);
+    writer.kernel(&kernel, workgroup, &palette);
+    let (grid, items) = (workgroup.map(|side| 2 * side), 4 * workgroup[0] * workgroup[1]);
 
     let rng = &mut writer.scope.rng;
-    let inputs = [ITEMS, 1].map(|count| {
+    let inputs = [items, 1].map(|count| {
         let pair = || {
             let ty = pick(rng, &palette);
             let elements = (0..64).step_by(ty.bits as usize);
@@ -49,16 +52,9 @@ pub fn generate(seed: u64) -> Program {
         };
         repeat_with(pair).flatten().take((count * INPUT_WORDS) as usize).collect()
     });
-    let output_words = (2 * ITEMS * writer.rows.unwrap_or_default()) as usize;
-    let job = Job {
-        kernel,
-        grid: [ITEMS, 1],
-        workgroup: [WORKGROUP, 1],
-        inputs,
-        output_words,
-        n: rng.u32(..),
-        tolerance: None,
-    };
+    let output_words = (2 * items * writer.rows.unwrap_or_default()) as usize;
+    let job =
+        Job { kernel, grid, workgroup, inputs, output_words, n: rng.u32(..), tolerance: None };
     Program { source: writer.source, job }
 }
 
@@ -105,16 +101,23 @@ impl Writer {
         self.helper = Some((name, parameters.into()));
     }
 
-    fn kernel(&mut self, name: &str, palette: &[Type]) {
-        self.rows = Some(0);
-        self.line(format!("KERNEL({name}) {{\na += id * {INPUT_WORDS};"));
-        for start in ["n + group", "id"] {
-            let role = if start == "id" { Role::Mutable } else { Role::Uniform };
+    fn kernel(&mut self, name: &str, [width, height]: [u32; 2], palette: &[Type]) {
+        (self.rows, self.scope.can_peek) = (Some(0), true);
+        self.line(format!("#define WIDTH {width}\n#define HEIGHT {height}\nKERNEL({name}) {{"));
+        self.line(format!("GLOBAL const u32 *own = a + ID * {INPUT_WORDS};"));
+        let starts = [
+            (Role::Uniform, "n + group"),
+            (Role::Linear, "x"),
+            (Role::Linear, "y"),
+            (Role::Mutable, "ID"),
+        ];
+        for (role, start) in starts {
             let Variable { name, .. } = self.declare(Type::U32, role);
             self.line(format!("u32 {name} = {start};"));
         }
         for ty in palette {
-            for (role, input) in [(Role::Uniform, "b"), (Role::Mutable, "a"), (Role::Mutable, "a")]
+            for (role, input) in
+                [(Role::Uniform, "b"), (Role::Mutable, "own"), (Role::Mutable, "own")]
             {
                 let value = self.load(*ty, input);
                 let Variable { name, .. } = self.declare(*ty, role);
@@ -130,7 +133,7 @@ impl Writer {
             self.line(format!("for (u32 i = 0; i < {ARRAY_LEN}; i++)"));
             self.see(ty, &format!("{name}[i]"));
         }
-        self.line("}");
+        self.line("}\n#undef WIDTH\n#undef HEIGHT");
     }
 
     fn load(&mut self, ty: Type, input: &str) -> String {
@@ -143,7 +146,7 @@ impl Writer {
     }
 
     fn array(&mut self, ty: Type) -> Variable {
-        let (first, step) = (self.load(ty, "a"), self.scope.value(ty, 0));
+        let (first, step) = (self.load(ty, "own"), self.scope.value(ty, 0));
         let array = self.declare(ty, Role::Array);
         let name = &array.name;
         let declaration = match self.scope.one_in(3) {
@@ -158,10 +161,13 @@ impl Writer {
     }
 
     fn see(&mut self, ty: Type, place: &str) {
-        if let Some(row) = self.rows {
-            self.line(format!("SEE({row}, {});", ty.digest(place)));
-            self.rows = Some(row + 1);
+        let Some(row) = self.rows else { return };
+        let digest = ty.digest(place);
+        match ty.lanes == 1 && self.scope.one_in(3) {
+            true => self.line(format!("PUT({row}, u{}, {digest});", ty.bits)),
+            false => self.line(format!("SEE({row}, {digest});")),
         }
+        self.rows = Some(row + 1);
     }
 
     /// Up to `most` statements, in which others nest up to `depth` deep.
@@ -174,19 +180,30 @@ impl Writer {
                 5 | 6 if in_loop => self.leave(&["break", "continue"]),
                 7 if self.rows.is_some() && depth == 0 => self.leave(&["return"]),
                 8 | 9 if self.helper.is_some() => self.call(),
+                10 | 11 if self.rows.is_some() => self.linear(),
                 _ => self.assign(),
             }
         }
     }
 
     fn assign(&mut self) {
-        let target = self.scope.find(|each| each.role != Role::Uniform).expect("one is mutable");
+        let target = self.scope.find(|each| each.role >= Role::Mutable).expect("one is mutable");
         let depth = self.scope.rng.u32(1..=2);
         let (place, value) = (self.scope.place(&target), self.scope.value(target.ty, depth));
         self.line(format!("{place} = {value};"));
         if !self.scope.one_in(3) {
             self.see(target.ty, &place);
         }
+    }
+
+    /// Arithmetic like that of addresses, for which an executor has shortcuts.
+    fn linear(&mut self) {
+        let class = pick(&mut self.scope.rng, &[Class::Signed, Class::Unsigned]);
+        let ty = Type { class, bits: pick(&mut self.scope.rng, &[32, 64]), lanes: 1 };
+        let value = self.scope.limited_to(Role::Linear, |scope| scope.value(ty, 3));
+        self.line(format!("{{ {ty} linear = {value};"));
+        self.see(ty, "linear");
+        self.line("}");
     }
 
     fn call(&mut self) {
@@ -204,7 +221,7 @@ impl Writer {
     fn leave(&mut self, ways: &[&str]) {
         let (condition, way) = (self.scope.condition(1), pick(&mut self.scope.rng, ways));
         // The first work-item never returns early, so that there is always some output.
-        let guard = if way == "return" { "id != 0 && " } else { "" };
+        let guard = if way == "return" { "ID != 0 && " } else { "" };
         self.line(format!("if ({guard}{condition}) {way};"));
     }
 
