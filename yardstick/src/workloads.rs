@@ -1,11 +1,13 @@
 //! The benchmarks' jobs, for the kernels in `kernels/benchmarks.cl`.
 
-use std::iter::repeat_with;
+use std::{fs, iter::repeat_with, path::Path};
 
+use anyhow::Result;
 use fastrand::Rng;
 use half::f16;
 
-use crate::Job;
+use crate::tools::Clang;
+use crate::{HostCode, Job};
 
 /// The kernels, as `kernels/rebuild` compiles them.
 pub const CODE: &[u8] = include_bytes!("../kernels/benchmarks.hsaco");
@@ -14,6 +16,13 @@ pub const CODE: &[u8] = include_bytes!("../kernels/benchmarks.hsaco");
 pub fn source() -> String {
     let header = include_str!("../kernels/portable.h");
     include_str!("../kernels/benchmarks.cl").replace("#include \"portable.h\"", header)
+}
+
+/// Compiles the kernels for the host, in `folder`.
+pub fn on_host(folder: &Path) -> Result<HostCode> {
+    let file = folder.join("benchmarks.c");
+    fs::write(&file, source())?;
+    HostCode::compile(&Clang::debian(folder)?, &file, &["-O3"])
 }
 
 /// A kernel, and how to make work for it.

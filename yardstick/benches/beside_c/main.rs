@@ -4,11 +4,10 @@
 
 mod pocl;
 
-use std::{fs, path::Path};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use aqueduct_yardstick::measure::{checked_time, on_cores, show, wanted};
-use aqueduct_yardstick::tools::Clang;
 use aqueduct_yardstick::workloads::{self, Kind, Workload};
 use aqueduct_yardstick::{GpuCode, HostCode, Runner};
 
@@ -46,10 +45,7 @@ fn ratio(value: Option<f64>) -> String {
 fn main() -> Result<()> {
     // SAFETY: no other thread has been started.
     let pocl = on_cores(1, || unsafe { Pocl::start() })?;
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
-    let source = folder.join("benchmarks.c");
-    fs::write(&source, workloads::source())?;
-    let host = HostCode::compile(&Clang::debian(folder)?, &source, &["-O3"])?;
+    let host = workloads::on_host(Path::new(env!("CARGO_TARGET_TMPDIR")))?;
     println!(
         "| Kernel | Kind | Size | Software GPU | C | PoCL | Against C | Against PoCL | Two cores |"
     );
