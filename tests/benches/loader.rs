@@ -53,7 +53,7 @@ fn measure<T>(mut work: impl FnMut() -> T) -> (Duration, usize) {
         black_box(work());
         times.push(start.elapsed());
     }
-    times.sort();
+    times.sort_unstable();
     (times[times.len() / 2], PEAK.load(Relaxed) - before)
 }
 
