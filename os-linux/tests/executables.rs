@@ -116,7 +116,15 @@ fn a_name_with_two_definitions_is_never_guessed() {
     builder.add(&bundle).unwrap().add(&bundle).unwrap();
     assert_refused(builder.finish(), LoadFailure::Duplicate, "duplicate symbol");
     let library = gpu.load(&bundle.repeat(2)).unwrap();
-    assert_refused(library.kernel("answer"), LoadFailure::Duplicate, "several code objects");
+    assert_refused(library.kernel("answer"), LoadFailure::Duplicate, "several source files");
+
+    // Both members of the archive have a local `twin`, holding 1 and 2.
+    let mut builder = gpu.executable();
+    builder.add(&sample("liblinking.a")).unwrap().define_address("provided_by_host", 0).unwrap();
+    let code = builder.finish().unwrap();
+    assert_refused(code.variable("twin"), LoadFailure::Duplicate, "several source files");
+    let twins = code.variables().filter(|it| it.info().name == "twin");
+    assert_eq!(twins.map(|it| it.get().unwrap()).collect::<Vec<i32>>(), [1, 2]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Putting an executable together.
 
 use alloc::borrow::Cow;
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::cell::Cell;
 
@@ -11,6 +12,7 @@ use crate::context::Lock;
 use crate::heap::{self, TryVec};
 use crate::loader::{Binding, Found, KernelRole, Selection, Target, refusal, unpack};
 use crate::memory::Handle;
+use crate::sync::{AtomicBool, Ordering::Relaxed};
 use crate::{Device, Element, Result, Trust, View, ViewMut};
 
 /// An executable that is still open to more code and definitions, in any order. A call that fails
@@ -24,7 +26,7 @@ pub struct ExecutableBuilder {
 }
 
 struct Definition {
-    name: alloc::string::String,
+    name: String,
     address: u64,
     memory: Option<Handle>,
 }
@@ -99,12 +101,10 @@ impl ExecutableBuilder {
     /// As for [`Queue::launch`](crate::Queue::launch), for the constructors and the destructors.
     pub unsafe fn finish_and_construct(self) -> Result<Executable> {
         let must_destruct = self.runs_by_itself();
-        let mut executable = self.finish_unconstructed()?;
+        let executable = self.finish_unconstructed()?;
         // SAFETY: the caller vouches for the code.
         unsafe { executable.run_all(KernelRole::Constructor) }?;
-        if let Some(loaded) = heap::Shared::get_mut(&mut executable.0) {
-            loaded.must_destruct = must_destruct;
-        }
+        executable.0.must_destruct.store(must_destruct, Relaxed);
         Ok(executable)
     }
 
@@ -123,7 +123,7 @@ impl ExecutableBuilder {
             device: self.device,
             parts: self.parts,
             variables: Lock::default(),
-            must_destruct: false,
+            must_destruct: AtomicBool::new(false),
         })?);
         if let Some(observer) = executable.device().context().machine().load_observer().get() {
             observer.loaded(&executable)?;
@@ -172,8 +172,7 @@ impl ExecutableBuilder {
         address: u64,
         memory: Option<Handle>,
     ) -> Result<&mut Self> {
-        let name =
-            alloc::string::String::from_utf8(heap::copied(name.as_bytes())?).unwrap_or_default();
+        let name = String::from_utf8(heap::copied(name.as_bytes())?).unwrap_or_default();
         self.definitions.try_push(Definition { name, address, memory })?;
         Ok(self)
     }

@@ -22,6 +22,7 @@ use crate::context::Lock;
 use crate::heap::{self, Shared};
 use crate::loader::{self, Binding, CodeObject, KernelRole, NearNames, refusal};
 use crate::memory::Handle;
+use crate::sync::{AtomicBool, Ordering::Relaxed};
 use crate::{Buffer, Device, Grid, Result};
 
 /// Code on a device: one or more code objects, relocated and ready to run.
@@ -40,7 +41,7 @@ struct Loaded {
     code_id: u64,
     /// Keeps the host's accesses to variables apart.
     variables: Lock<()>,
-    must_destruct: bool,
+    must_destruct: AtomicBool,
 }
 
 /// One code object with its memory.
@@ -89,7 +90,8 @@ impl Executable {
     #[inline]
     pub fn find_kernel(&self, name: &str) -> Result<Option<Kernel>> {
         let found = self.find(name, |object| {
-            object.kernel_position(name).map(|at| (at, object.kernels()[at].binding))
+            let at = object.kernel_position(name)?;
+            Some((at, object.kernels()[at].binding, object.kernels()[at].is_ambiguous))
         });
         Ok(found?.map(|position| Kernel::new(self, position)))
     }
@@ -115,7 +117,8 @@ impl Executable {
     /// Like [`variable`](Self::variable), but quick to say that there is none.
     pub fn find_variable(&self, name: &str) -> Result<Option<Variable>> {
         let found = self.find(name, |object| {
-            object.variable_position(name).map(|at| (at, object.variables()[at].binding))
+            let at = object.variable_position(name)?;
+            Some((at, object.variables()[at].binding, object.variables()[at].is_ambiguous))
         });
         Ok(found?.map(|position| Variable::new(self, position)))
     }
@@ -135,26 +138,27 @@ impl Executable {
     }
 
     /// The strongest definition of `name`. Of weak ones the first counts, as in a linker.
+    /// `look_up` gives an object's position and binding for it, and whether it is ambiguous there.
     #[inline]
     fn find(
         &self,
         name: &str,
-        look_up: impl Fn(&CodeObject) -> Option<(usize, Binding)>,
+        look_up: impl Fn(&CodeObject) -> Option<(usize, Binding, bool)>,
     ) -> Result<Option<Position>> {
         let (mut best, mut is_ambiguous) = (None::<(Position, Binding)>, false);
         for (part, object) in self.objects().enumerate() {
-            let Some((at, binding)) = look_up(object) else { continue };
+            let Some((at, binding, has_twin)) = look_up(object) else { continue };
             match best {
                 Some((_, known)) if known > binding => {}
                 Some((_, known)) if known == binding => is_ambiguous = binding != Binding::Weak,
-                _ => (best, is_ambiguous) = (Some(((part, at), binding)), false),
+                _ => (best, is_ambiguous) = (Some(((part, at), binding)), has_twin),
             }
         }
         if is_ambiguous {
             return Err(refusal!(
                 Duplicate,
-                "several code objects each have their own `{name}`; load the one that you mean \
-                 by itself"
+                "several source files each have their own `{name}`; rename one, or load the one \
+                 that you mean by itself"
             ));
         }
         Ok(best.map(|(position, _)| position))
@@ -186,14 +190,14 @@ impl Executable {
 
 impl Drop for Loaded {
     fn drop(&mut self) {
-        if self.must_destruct && !self.device.context().state().space.is_forked() {
+        if self.must_destruct.load(Relaxed) && !self.device.context().state().space.is_forked() {
             let last_rites = Self {
                 device: self.device.clone(),
                 parts: Parts(core::mem::take(&mut self.parts.0)),
                 memory: core::mem::take(&mut self.memory),
                 code_id: self.code_id,
                 variables: Lock::default(),
-                must_destruct: false,
+                must_destruct: AtomicBool::new(false),
             };
             // SAFETY: whoever let the constructors run vouched for the destructors too.
             let run = |loaded| unsafe { Executable(loaded).run_all(KernelRole::Destructor) };

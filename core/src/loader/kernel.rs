@@ -25,6 +25,8 @@ pub struct KernelInfo<'a> {
     pub symbol: &'a str,
     /// How that symbol is bound.
     pub binding: Binding,
+    /// Whether another source file has a local kernel of the same name, which is then unreachable.
+    pub is_ambiguous: bool,
     /// The descriptor's address before loading.
     pub address: u64,
     /// The descriptor, validated.

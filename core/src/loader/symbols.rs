@@ -44,6 +44,8 @@ pub struct VariableInfo<'a> {
     pub name: &'a str,
     /// How its symbol is bound.
     pub binding: Binding,
+    /// Whether the name is that of several local variables, each of another source file.
+    pub is_ambiguous: bool,
     /// Its address before loading.
     pub address: u64,
     /// Its size, as its symbol states it.
@@ -52,8 +54,8 @@ pub struct VariableInfo<'a> {
     pub writable: bool,
 }
 
-/// What the symbol tables and the metadata say together. Each name appears once: of several
-/// symbols that share it, the one with the strongest binding counts, and then the first.
+/// What the symbol tables and the metadata say together. Of several symbols that share a name,
+/// the indexes lead to the one with the strongest binding, and then to the first.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Definitions<'a> {
     pub kernels: Vec<KernelInfo<'a>>,
@@ -126,7 +128,8 @@ impl<'a> Definitions<'a> {
             let all = &mut self.kernels;
             let known =
                 self.kernel_index.find_or_add(stem, all.len(), |at| all[at].symbol == name)?;
-            if known.is_some_and(|at| all[at].binding >= binding) {
+            if let Some(old) = known.map(|at| &mut all[at]).filter(|old| old.binding >= binding) {
+                old.is_ambiguous |= old.binding == binding && old.address != address;
                 return Ok(());
             }
             let bytes = image.bytes_at(address, size_of::<KernelDescriptor>() as u64);
@@ -136,16 +139,31 @@ impl<'a> Definitions<'a> {
             })?;
             let new =
                 KernelInfo { symbol: name, binding, address, descriptor, ..KernelInfo::unstated() };
-            return put(all, known, new);
+            match known {
+                Some(at) => all[at] = new,
+                None => all.try_push(new)?,
+            }
+            return Ok(());
         }
         // Data outside every segment, such as that of debug sections, is not on the device.
         let Some(segment) = image.segment_at(address, size) else { return Ok(()) };
         let all = &mut self.variables;
         let known = self.variable_index.find_or_add(name, all.len(), |at| all[at].name == name)?;
-        if known.is_some_and(|at| all[at].binding >= binding) {
-            return Ok(());
+        let writable = segment.writable;
+        let mut new = VariableInfo { name, binding, is_ambiguous: false, address, size, writable };
+        if let Some(old) = known.map(|at| &mut all[at]) {
+            // Both symbol tables list what is exported.
+            let is_same = old.address == address;
+            if binding > old.binding {
+                core::mem::swap(old, &mut new);
+            } else if binding == old.binding && !is_same {
+                (old.is_ambiguous, new.is_ambiguous) = (true, true);
+            }
+            if is_same {
+                return Ok(());
+            }
         }
-        put(all, known, VariableInfo { name, binding, address, size, writable: segment.writable })
+        all.try_push(new)
     }
 
     fn add_metadata(&mut self, stated: KernelInfo<'a>) -> Result<()> {
@@ -157,14 +175,22 @@ impl<'a> Definitions<'a> {
         // A linker keeps the notes of weak definitions that lost, so a kernel can be described
         // twice. A later description counts only if it fits the descriptor and the first does not.
         let kernel = &mut self.kernels[at];
-        let KernelInfo { symbol, binding, address, descriptor, .. } = *kernel;
+        let KernelInfo { symbol, binding, is_ambiguous, address, descriptor, .. } = *kernel;
         let fits = stated.kernarg_size == descriptor.kernarg_size
             && stated.group_segment_size() == descriptor.group_segment_fixed_size
             && stated.private_segment_size() == descriptor.private_segment_fixed_size;
         if kernel.name.is_empty() || fits && !kernel.metadata_fits {
             let metadata_fits = fits;
-            *kernel =
-                KernelInfo { name, symbol, binding, address, descriptor, metadata_fits, ..stated };
+            *kernel = KernelInfo {
+                name,
+                symbol,
+                binding,
+                is_ambiguous,
+                address,
+                descriptor,
+                metadata_fits,
+                ..stated
+            };
         }
         Ok(())
     }
@@ -179,12 +205,4 @@ impl<'a> Definitions<'a> {
     pub fn variable_position(&self, name: &str) -> Option<usize> {
         self.variable_index.find(name, |at| self.variables[at].name == name)
     }
-}
-
-fn put<T>(all: &mut Vec<T>, position: Option<usize>, item: T) -> Result<()> {
-    match position {
-        Some(at) => all[at] = item,
-        None => all.try_push(item)?,
-    }
-    Ok(())
 }

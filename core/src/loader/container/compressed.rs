@@ -26,7 +26,7 @@ const DATA: &str = "a compressed bundle's data";
 
 /// Expands the bundle at the start of `bytes`, and says how many of them it took.
 ///
-/// Memory is taken as data arrives, so a header's claim alone costs none.
+/// Memory is filled as data arrives, so a header's claim alone touches none.
 pub(super) fn expand(bytes: &[u8], limit: u64) -> Result<(Vec<u8>, usize)> {
     let mut cursor = super::COMPRESSED_MAGIC.len() as u64;
     let mut field = |size: u64| {
@@ -77,8 +77,10 @@ fn zlib(data: &[u8], size: usize) -> Result<(Vec<u8>, usize)> {
 
 /// ruzstd allocates with no way to fail: about 1 MiB of tables, and a window that grows with the
 /// data to twice the size that the frame states. That size is held to the bundle's own, or to the
-/// 8 MiB that every decoder should accept.
+/// 8 MiB that every decoder should accept. A trial allocation of what a sound frame needs turns a
+/// heap that is plainly too small into an error.
 fn zstd(data: &[u8], size: usize) -> Result<(Vec<u8>, usize)> {
+    core::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(size.saturating_mul(4))?;
     let (mut decoder, mut rest, mut output) = (FrameDecoder::new(), data, Vec::new());
     decoder.set_max_window_size((size as u64).next_power_of_two().max(8 << 20));
     decoder.init(&mut rest).reading(DATA)?;
