@@ -28,7 +28,7 @@ fn main() -> Result<()> {
     }
 
     for (index, got) in sum.to_vec()?.into_iter().enumerate() {
-        assert_eq!(got, xs.iter().skip(index).step_by(CHUNK).sum());
+        assert_eq!(got, xs.iter().skip(index).step_by(CHUNK).sum::<f32>());
     }
     println!("summed {CHUNKS} chunks of {CHUNK} elements");
     Ok(())
