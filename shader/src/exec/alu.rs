@@ -12,7 +12,8 @@ use crate::table::{Arithmetic, Inputs, Operation, Outputs, Signature, Type};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Source {
     pub registers: [u16; 2],
-    /// Flips bits of a scalar source. On [`Sgpr::ZERO`], that makes a constant.
+    /// Bits to flip, which negates floats. On [`Sgpr::ZERO`] it makes a constant. Few steps heed it
+    /// on a vector: see [`Alu::FLIPS`].
     pub flip: [u32; 2],
 }
 
@@ -55,7 +56,7 @@ pub struct Alu {
     pub sources: [Source; 3],
     /// A [`Vgpr`] or an [`Sgpr`], as the step has it.
     pub result: u16,
-    /// A bit for each source that is scalar.
+    /// A bit for each source that is scalar, and [`Alu::FLIPS`].
     pub scalars: u8,
     /// A bit for each 16-bit source that is in the high half. Bit 3 is the result's.
     pub halves: u8,
@@ -67,11 +68,17 @@ pub struct Alu {
     pub variant: u32,
 }
 
+impl Alu {
+    /// Some vector source has bits to flip in its last word.
+    pub const FLIPS: u8 = 8;
+}
+
 /// A source of a vector step, resolved once for all rows.
 struct Reader<'a> {
     of: Type,
     is_scalar: bool,
     shift: u32,
+    flips: [u32; 2],
     vectors: [Option<&'a VectorRegister>; 2],
     columns: [Column; 2],
 }
@@ -81,7 +88,18 @@ impl<'a> Reader<'a> {
     fn new(context: &Context<'a>, alu: &Alu, index: usize, of: Type, scalars: u8) -> Self {
         let (source, is_scalar) = (&alu.sources[index], scalars & 1 << index != 0);
         let shift = u32::from(alu.halves >> index & 1) * 16;
-        let mut reader = Self { of, is_scalar, shift, vectors: [None; 2], columns: [[0; ROWS]; 2] };
+        let mut reader = Self {
+            of,
+            is_scalar,
+            shift,
+            flips: [0; 2],
+            vectors: [None; 2],
+            columns: [[0; ROWS]; 2],
+        };
+        if scalars & Alu::FLIPS != 0 {
+            let last = usize::from(of.registers() > 1);
+            reader.flips[last] = source.flip[last];
+        }
         if of.registers() > 0 {
             reader.resolve(context, source, 0);
         }
@@ -103,7 +121,10 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn word(&self, word: usize, row: usize) -> Row {
         match self.vectors[word] {
-            Some(register) => register[row].get(),
+            Some(register) => {
+                let words = register[row].get();
+                lanes(|lane| words[lane] ^ self.flips[word])
+            }
             None => [self.columns[word][row]; LANES],
         }
     }
@@ -129,6 +150,11 @@ pub fn store_half<H: Host>(register: &Cell<Row>, row: Row, shift: u32, mask: u32
     H::store(register, merged, mask);
 }
 
+#[inline(always)]
+fn write<H: Host>(register: &Cell<Row>, row: Row, mask: u32, blends: bool) {
+    if blends { H::blend(register, row, mask) } else { register.set(row) }
+}
+
 /// Computes `rows`, except for those with an unusual lane, which it returns.
 #[inline(always)]
 fn compute<H: Host>(
@@ -148,6 +174,8 @@ fn compute<H: Host>(
     let Alu { mask, carry_in, carry_out, variant, halves, .. } = *alu;
     let file = context.scalars;
     let mut left_over = 0;
+    // One choice for all rows is easier on the branch predictor than one for each.
+    let blends = H::BLENDS_FOR_FREE || context.has_inactive_lanes(mask);
 
     for row in rows {
         let row = row % ROWS;
@@ -181,10 +209,10 @@ fn compute<H: Host>(
         if signature.result.is_16_bit() {
             store_half::<H>(&results[0][row], low, u32::from(halves >> 3 & 1) * 16, mask);
         } else if signature.result.registers() > 0 {
-            H::store(&results[0][row], low, mask);
+            write::<H>(&results[0][row], low, mask, blends);
         }
         if signature.result.registers() > 1 {
-            H::store(&results[1][row], high, mask);
+            write::<H>(&results[1][row], high, mask, blends);
         }
         if signature.carry_out {
             file.at(carry_out, row).set(H::compress(carried) & mask);

@@ -19,7 +19,7 @@ pub use registers::*;
 
 use crate::simd::Handler;
 use crate::{FaultKind, Launch, Memory};
-use memory::{Bus, Plans};
+use memory::{Bus, Layout, PLANS, Plan};
 
 /// One step, with its operands.
 #[derive(Clone, Copy, Debug)]
@@ -41,15 +41,13 @@ pub struct Failure {
 pub struct Context<'a> {
     pub launch: &'a Launch,
     pub bus: Bus<'a>,
-    lds: &'a [LdsBlock],
-    /// The GPU address of the unit's scratch memory.
-    scratch: u64,
+    layout: Layout,
     vectors: &'a [VectorRegister],
     scalars: &'a ScalarFile,
     rows: Bits,
     /// All ones for each of `rows`.
     selected: Column,
-    plans: Plans,
+    plans: [Plan; PLANS],
     failure: Option<Failure>,
 }
 
@@ -64,13 +62,12 @@ impl<'a> Context<'a> {
         Self {
             launch,
             bus: Bus::new(memory),
-            lds,
-            scratch,
+            layout: Layout::new(launch, lds, scratch),
             vectors: &gang.vectors,
             scalars: &gang.scalars,
             rows: Bits(0),
             selected: [0; ROWS],
-            plans: Plans::default(),
+            plans: [Plan::NONE; PLANS],
             failure: None,
         }
     }
@@ -115,6 +112,13 @@ impl<'a> Context<'a> {
         let old = self.scalars[register].get();
         self.scalars[register]
             .set(column(|row| new[row] & self.selected[row] | old[row] & !self.selected[row]));
+    }
+
+    /// Whether a lane mask leaves out any lane of the selected rows.
+    #[inline(always)]
+    fn has_inactive_lanes(&self, mask: Sgpr) -> bool {
+        let masks = self.scalars[mask].get();
+        column(|row| !masks[row] & self.selected[row]) != [0; ROWS]
     }
 
     /// Which half of its wave a row is: always 0 in wave32.

@@ -161,14 +161,12 @@ impl ScalarFile {
         crate::math::join(self.at(register, row).get(), self.at(register.plus(1), row).get())
     }
 
-    /// The rows in which a register does not hold `value`.
+    /// The rows in which either register is not zero.
     #[inline(always)]
-    pub fn differing(&self, register: Sgpr, value: u32) -> Bits {
-        let mut rows = 0;
-        for (row, word) in self[register].get().into_iter().enumerate() {
-            rows |= u32::from(word != value) << row;
-        }
-        Bits(rows)
+    pub fn either_is_set(&self, registers: [Sgpr; 2]) -> Bits {
+        let [first, second] = registers.map(|register| self[register].get());
+        let bits = column(|row| if first[row] | second[row] != 0 { 1 << row } else { 0 });
+        Bits(bits.into_iter().fold(0, |all, bit| all | bit))
     }
 }
 

@@ -163,6 +163,23 @@ pub fn max<F: Float>(a: F, b: F) -> F {
 }
 
 #[inline(always)]
+pub fn ordered(a: f32, b: f32) -> bool {
+    !a.is_nan() & !b.is_nan()
+}
+
+/// [`min`] of two numbers. If they are equal, only the signs of zeros can differ.
+#[inline(always)]
+pub fn smaller(a: f32, b: f32) -> f32 {
+    f32::from_bits(choose(a < b, a, b).to_bits() | choose(b < a, b, a).to_bits())
+}
+
+/// [`max`] of two numbers.
+#[inline(always)]
+pub fn larger(a: f32, b: f32) -> f32 {
+    f32::from_bits(choose(a > b, a, b).to_bits() & choose(b > a, b, a).to_bits())
+}
+
+#[inline(always)]
 pub fn med3(a: f32, b: f32, c: f32) -> f32 {
     let largest = max(max(a, b), c);
     let middle = max(choose(largest == a, b, a), choose((largest == a) | (largest == b), c, b));

@@ -9,7 +9,7 @@ mod x86;
 use core::cell::Cell;
 use core::fmt;
 
-use crate::exec::{Context, LANES, Row, lanes};
+use crate::exec::{Bits, Context, LANES, Row, lanes};
 use crate::math::{choose, from_half, to_half};
 
 /// One kind of step, written for any host.
@@ -38,14 +38,43 @@ pub trait Host {
         mask
     }
 
+    /// Whether [`Host::blend`] is as fast as writing a whole row.
+    const BLENDS_FOR_FREE: bool = false;
+
+    /// Writes the lanes of `mask`, without a branch.
+    #[inline(always)]
+    fn blend(register: &Cell<Row>, row: Row, mask: u32) {
+        let (old, chosen) = (register.get(), Self::expand(mask));
+        register.set(lanes(|lane| row[lane] & chosen[lane] | old[lane] & !chosen[lane]));
+    }
+
     /// Writes the lanes of `mask`.
     #[inline(always)]
     fn store(register: &Cell<Row>, row: Row, mask: u32) {
-        if mask == !0 {
-            register.set(row);
+        if !Self::BLENDS_FOR_FREE && mask == !0 {
+            register.set(row)
         } else {
-            let (old, chosen) = (register.get(), Self::expand(mask));
-            register.set(lanes(|lane| row[lane] & chosen[lane] | old[lane] & !chosen[lane]));
+            Self::blend(register, row, mask)
+        }
+    }
+
+    /// Writes the lanes of `mask` to memory, 16 from each pointer, and touches no others.
+    ///
+    /// # Safety
+    ///
+    /// The 64 bytes at each pointer are writable.
+    #[inline(always)]
+    unsafe fn store_halves(halves: [*mut u8; 2], row: Row, mask: u32) {
+        let (words, _) = row.as_chunks::<16>();
+        // SAFETY: the caller vouches for the bytes.
+        unsafe {
+            if mask == !0 {
+                halves[0].cast::<[u32; 16]>().write_unaligned(words[0]);
+                return halves[1].cast::<[u32; 16]>().write_unaligned(words[1]);
+            }
+            for lane in Bits(mask).map(|lane| lane % LANES) {
+                halves[lane / 16].cast::<u32>().add(lane % 16).write_unaligned(row[lane]);
+            }
         }
     }
 

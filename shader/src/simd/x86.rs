@@ -130,14 +130,22 @@ impl Host for Avx512 {
         }
     }
 
+    const BLENDS_FOR_FREE: bool = true;
+
     #[inline(always)]
-    fn store(register: &Cell<Row>, row: Row, mask: u32) {
-        let words = register.as_ptr().cast::<i32>();
-        // SAFETY: see the module's comment. The two stores cover the cell's 32 words.
+    fn blend(register: &Cell<Row>, row: Row, mask: u32) {
+        let bytes = register.as_ptr().cast::<u8>();
+        // SAFETY: the cell has 128 bytes.
+        unsafe { Self::store_halves([bytes, bytes.add(64)], row, mask) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_halves(halves: [*mut u8; 2], row: Row, mask: u32) {
+        // SAFETY: see the module's comment. The caller vouches for the bytes.
         unsafe {
             let [low, high] = transmute::<Row, [__m512i; 2]>(row);
-            _mm512_mask_storeu_epi32(words, mask as u16, low);
-            _mm512_mask_storeu_epi32(words.add(16), (mask >> 16) as u16, high);
+            _mm512_mask_storeu_epi32(halves[0].cast(), mask as u16, low);
+            _mm512_mask_storeu_epi32(halves[1].cast(), (mask >> 16) as u16, high);
         }
     }
 

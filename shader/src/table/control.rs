@@ -72,7 +72,7 @@ use Condition::*;
 use Control::*;
 
 const PRIVILEGED: Action = OutOfScope("only a trap handler may run it");
-const SUBVECTOR: Action = OutOfScope("the RDNA3 manual drops sub-vector loops");
+const SUBVECTOR: Action = OutOfScope("compilers do not emit sub-vector loops for gfx11");
 
 pub const SOPP: &[Opcode] = instructions! {
     0 s_nop => Nothing;

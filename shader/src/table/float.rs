@@ -8,12 +8,14 @@ arithmetic! { pub const VECTOR;
     hot 259 v_add_f32(a: f32, b: f32) -> f32 = a + b, exact terms(a, 1.0, b);
     hot 260 v_sub_f32(a: f32, b: f32) -> f32 = a - b, exact terms(a, 1.0, -b);
     hot 261 v_subrev_f32(a: f32, b: f32) -> f32 = b - a, exact terms(b, 1.0, -a);
-    hot 264 v_mul_f32(a: f32, b: f32) -> f32 = a * b, exact product(a, b);
-    hot 531 v_fma_f32(a: f32, b: f32, c: f32) -> f32 = a.fused(b, c), exact terms(a, b, c);
-    hot 271 v_min_f32(a: f32, b: f32) -> f32 [SELECTS] = min(a, b);
-    hot 272 v_max_f32(a: f32, b: f32) -> f32 [SELECTS] = max(a, b);
-    warm 537 v_min3_f32(a: f32, b: f32, c: f32) -> f32 [SELECTS] = min(min(a, b), c);
-    warm 540 v_max3_f32(a: f32, b: f32, c: f32) -> f32 [SELECTS] = max(max(a, b), c);
+    hottest 264 v_mul_f32(a: f32, b: f32) -> f32 = a * b, exact product(a, b);
+    hottest 531 v_fma_f32(a: f32, b: f32, c: f32) -> f32 = a.fused(b, c), exact terms(a, b, c);
+    hot 271 v_min_f32(a: f32, b: f32) -> f32 [SELECTS] = min(a, b), usually ordered(a, b) => smaller(a, b);
+    hot 272 v_max_f32(a: f32, b: f32) -> f32 [SELECTS] = max(a, b), usually ordered(a, b) => larger(a, b);
+    warm 537 v_min3_f32(a: f32, b: f32, c: f32) -> f32 [SELECTS] = min(min(a, b), c),
+        usually ordered(a, b) & !c.is_nan() => smaller(smaller(a, b), c);
+    warm 540 v_max3_f32(a: f32, b: f32, c: f32) -> f32 [SELECTS] = max(max(a, b), c),
+        usually ordered(a, b) & !c.is_nan() => larger(larger(a, b), c);
     warm 543 v_med3_f32(a: f32, b: f32, c: f32) -> f32 [SELECTS] = med3(a, b, c);
     warm 606 v_maxmin_f32(a: f32, b: f32, c: f32) -> f32 [SELECTS] = min(max(a, b), c);
     warm 607 v_minmax_f32(a: f32, b: f32, c: f32) -> f32 [SELECTS] = max(min(a, b), c);
@@ -46,9 +48,9 @@ arithmetic! { pub const VECTOR;
     cold 527 v_cubema_f32(x: f32, y: f32, z: f32) -> f32 = cube(x, y, z)[3];
     cold 536 v_mullit_f32(a: f32, b: f32, c: f32) -> f32 = lit(a, b, c);
 
-    hot 807 v_add_f64(a: f64, b: f64) -> f64 = a + b, exact terms(a, 1.0, b);
+    hottest 807 v_add_f64(a: f64, b: f64) -> f64 = a + b, exact terms(a, 1.0, b);
     hot 808 v_mul_f64(a: f64, b: f64) -> f64 = a * b, exact product(a, b);
-    hot 532 v_fma_f64(a: f64, b: f64, c: f64) -> f64 = a.fused(b, c), exact terms(a, b, c);
+    hottest 532 v_fma_f64(a: f64, b: f64, c: f64) -> f64 = a.fused(b, c), exact terms(a, b, c);
     warm 809 v_min_f64(a: f64, b: f64) -> f64 [SELECTS] = min(a, b);
     warm 810 v_max_f64(a: f64, b: f64) -> f64 [SELECTS] = max(a, b);
     warm 446 v_fract_f64(a: f64) -> f64 = fract(a, 53);

@@ -162,7 +162,7 @@ pub const GLOBAL: &[&[Opcode]] = &[
     },
 ];
 
-const NO_LDS_LOADS: Action = OutOfScope("the RDNA3 manual drops loads into LDS");
+const NO_LDS_LOADS: Action = OutOfScope("compilers do not emit loads into LDS for gfx11");
 
 pub const BUFFER: &[&[Opcode]] = &[
     transfers!("buffer_"),

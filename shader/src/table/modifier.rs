@@ -4,7 +4,6 @@
 use super::{Arithmetic, Half, Ordered, Type, Variant};
 use crate::math::*;
 
-operation!(hot adjust_signs(a: u32, keep: u32, flip: u32) -> u32 = a & keep ^ flip);
 operation!(warm select_halves(a: u32, halves: Variant) -> u32 =
     a >> (16 * (halves & 1)) & 0xffff | a >> (8 * (halves & 2)) << 16);
 

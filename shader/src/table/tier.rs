@@ -5,21 +5,29 @@ use crate::Simd;
 use crate::exec::{Alu, LaneByLane, Lanewise, Wavewise};
 use crate::simd::Handler;
 
+/// The code for one of the listed values of [`Alu::scalars`]. With no vector source, only an
+/// operation that has just one source is worth a copy.
+macro_rules! mixes {
+    ($operation:ty, $simd:expr, $scalars:expr, [$($mix:literal)*], $otherwise:expr) => {
+        match $scalars {
+            $($mix => if const { $mix & 7 < (1 << <$operation>::SIGNATURE.source_count()) - 1 || $mix == 1 } {
+                $simd.compile_for_best::<Lanewise<$operation, $mix>>()
+            } else {
+                None
+            },)*
+            _ => $otherwise,
+        }
+    };
+}
+
+/// Like [`hot`], and it also negates vector sources as it reads them.
+pub fn hottest<O: Operation>(simd: Simd, scalars: u8) -> Option<Handler<Alu>> {
+    mixes!(O, simd, scalars, [8 9 10 11 12 13 14], hot::<O>(simd, scalars))
+}
+
 /// Vector code for each host, and for each mix of vector and scalar sources.
 pub fn hot<O: Operation>(simd: Simd, scalars: u8) -> Option<Handler<Alu>> {
-    macro_rules! mixes {
-        ($($mix:literal)*) => {
-            match scalars {
-                $($mix => if const { $mix < (1 << O::SIGNATURE.source_count()) - 1 || $mix == 1 } {
-                    simd.compile_for_best::<Lanewise<O, $mix>>()
-                } else {
-                    None
-                },)*
-                _ => warm::<O>(simd, scalars),
-            }
-        };
-    }
-    mixes!(1 2 3 4 5 6)
+    mixes!(O, simd, scalars, [1 2 3 4 5 6], warm::<O>(simd, scalars))
 }
 
 /// Vector code for each host. Scalar sources are first copied to all lanes.

@@ -213,41 +213,48 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// A register with the same value in each lane as a 32-bit value has.
+    /// A register that holds a 32-bit value as it is, in each lane.
     pub fn in_vector(&mut self, value: Value) -> Vgpr {
-        if value.is_scalar { self.copy(value) } else { value.source.vgpr() }
+        if value.is_scalar || value.source.flip[0] != 0 {
+            self.copy(value)
+        } else {
+            value.source.vgpr()
+        }
     }
 
     /// A temporary with a copy of a 32-bit value.
     pub fn copy(&mut self, value: Value) -> Vgpr {
         let copy = self.vector_temporary(1);
-        if value.is_scalar {
-            self.vector_step::<Lanewise<v_mov_b32, 1>>(Alu::moving(copy.0, &[value]));
-        } else {
-            self.vector(Alu::moving(copy.0, &[value]));
+        let alu = Alu::moving(copy.0, &[value]);
+        match value.is_scalar {
+            true => self.vector_step::<Lanewise<v_mov_b32, 1>>(alu),
+            false => self.vector_step::<Lanewise<v_mov_b32, { Alu::FLIPS }>>(alu),
         }
         copy
     }
 
-    /// Emits vector arithmetic. Scalar sources for which it has no code go through temporaries.
+    /// Emits vector arithmetic. Sources for which it has no code go through temporaries.
     pub fn vector(&mut self, mut alu: Alu) {
         let Arithmetic { signature, compile, exact, .. } = *alu.arithmetic;
-        alu.scalars &= (1 << signature.source_count()) - 1;
         let handler = loop {
-            if exact.is_some() && alu.rounding != Rounding::Nearest {
+            let is_flipped =
+                |index: &usize| alu.scalars & 1 << index == 0 && alu.sources[*index].flip != [0; 2];
+            let flipped = (0..signature.source_count()).find(is_flipped);
+            alu.scalars = alu.scalars & ((1 << signature.source_count()) - 1)
+                | flipped.map_or(0, |_| Alu::FLIPS);
+            if exact.is_some() && alu.rounding != Rounding::Nearest || self.error.is_some() {
                 break Handler::portable::<LaneByLane>();
             }
             if let Some(handler) = compile(self.simd, alu.scalars) {
                 break handler;
             }
-            if self.error.is_some() {
-                break Handler::portable::<LaneByLane>();
-            }
-            let index = alu.scalars.trailing_zeros() as usize;
-            let value = Value { source: alu.sources[index], is_scalar: true, high: false };
+            let index = flipped.unwrap_or(alu.scalars.trailing_zeros() as usize);
+            let value =
+                Value { source: alu.sources[index], is_scalar: flipped.is_none(), high: false };
             for word in 0..signature.sources[index].registers() as usize {
-                alu.sources[index].registers[word] = self.copy(value.word(word)).0;
+                alu.sources[index].registers[word] = self.in_vector(value.word(word)).0;
             }
+            alu.sources[index].flip = [0; 2];
             alu.scalars &= !(1 << index);
         };
         self.push(Op::Alu(handler, alu));

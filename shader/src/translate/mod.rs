@@ -29,7 +29,7 @@ pub struct Site {
 }
 
 /// A block of one cache. It is good until the cache is cleared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct BlockId(u32);
 
 /// Why a wave stands still.

@@ -3,14 +3,14 @@
 use core::ops::Range;
 
 use super::builder::Builder;
-use crate::exec::memory::{Address, Addressing, Locate, PLANS};
+use crate::exec::memory::{Address, Addressing, PLANS, locate_handler};
 use crate::exec::{Op, Request, Sgpr};
 
 /// A plan whose address operands have not changed since it was made.
 #[derive(Clone, Copy)]
 struct Open {
     address: Address,
-    /// The index of its [`Locate`] step, which grows to cover each access that joins.
+    /// The index of the step that makes it, which grows to cover each access that joins.
     step: usize,
 }
 
@@ -82,7 +82,7 @@ impl Builder<'_> {
             Some(Open { address: request.address, step: self.cache.ops.len() });
         self.planning.made += 1;
         let request = Request { plan: plan as u8, extent: request.element.bytes.into(), ..request };
-        self.push(Op::Request(self.simd.compile::<Locate>(), request));
+        self.push(Op::Request(locate_handler(self.simd, &request.address), request));
         request
     }
 }

@@ -6,7 +6,8 @@ use crate::exec::{Alu, Sgpr, Vgpr};
 use crate::isa::{Format, Operand, Operands};
 use crate::math::Rounding;
 use crate::table::convert::v_cvt_f32_f16;
-use crate::table::modifier::{Modifiers, adjust_signs, keep_bits, select_halves};
+use crate::table::integer::v_and_b32;
+use crate::table::modifier::{Modifiers, keep_bits, select_halves};
 use crate::table::{Action, Arithmetic, Traits, Type};
 
 /// The lanes and the part of a register that an operation writes.
@@ -141,25 +142,20 @@ impl Builder<'_> {
 
     /// A value with some bits of one word cleared, and then some flipped.
     fn with_bits(&mut self, mut value: Value, word: usize, clear: u32, flip: u32) -> Value {
-        let is_constant = value.source.registers[0] == Sgpr::ZERO.0.into();
-        if value.is_scalar {
-            if !is_constant && clear != 0 {
+        let is_constant = value.is_scalar && value.source.registers[0] == Sgpr::ZERO.0.into();
+        if clear != 0 && !is_constant {
+            let sources = [value.word(word), Value::constant((!clear).into())];
+            value.source.registers[word] = if value.is_scalar {
                 let cleared = self.scalar_temporary();
-                self.scalar(
-                    keep_bits::ARITHMETIC,
-                    cleared,
-                    &[value.word(word), Value::constant((!clear).into())],
-                );
-                value.source.registers[word] = cleared.0.into();
-            }
-            value.source.flip[word] = value.source.flip[word] & !clear ^ flip;
-        } else if clear | flip != 0 {
-            let result = self.vector_temporary(1);
-            let sources =
-                [value.word(word), Value::constant((!clear).into()), Value::constant(flip.into())];
-            self.vector(Alu::new(adjust_signs::ARITHMETIC, result.0, &sources));
-            value.source.registers[word] = result.0;
+                self.scalar(keep_bits::ARITHMETIC, cleared, &sources);
+                cleared.0.into()
+            } else {
+                let cleared = self.vector_temporary(1);
+                self.vector(Alu::new(v_and_b32::ARITHMETIC, cleared.0, &sources));
+                cleared.0
+            };
         }
+        value.source.flip[word] = value.source.flip[word] & !clear ^ flip;
         value
     }
 

@@ -9,10 +9,11 @@ use core::fmt;
 use core::ops::Range;
 
 use crate::exec::{Gang, LdsBlock};
+use crate::translate::Site;
 use crate::{CodeCache, Fault, Launch, LaunchError, Memory};
 use run::Runner;
 use schedule::Schedule;
-use start::Dispatch;
+use start::{Dispatch, UNIT_ROWS};
 
 /// Why [`ComputeUnit::run`] returned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +42,7 @@ pub struct ComputeUnit {
     lds: Vec<LdsBlock>,
     dispatch: Dispatch,
     schedule: Schedule,
+    sites: [Site; UNIT_ROWS],
 }
 
 impl ComputeUnit {
@@ -96,9 +98,7 @@ impl ComputeUnit {
             code.clear();
         }
         let launch = self.dispatch.launch;
-        let stop = Runner::new(self, &launch, code, memory, budget)
-            .as_mut()
-            .map_or(Stop::Finished, Runner::run);
+        let stop = Runner::run(self, &launch, code, memory, budget);
         if let Stop::Fault(_) = stop {
             self.drop_work();
         }

@@ -1,9 +1,7 @@
 //! The loop that takes parties of waves from block to block.
 
-use core::ops::ControlFlow::{self, Break, Continue};
-
 use super::schedule::{Party, Schedule};
-use super::start::Dispatch;
+use super::start::{Dispatch, UNIT_ROWS};
 use super::{ComputeUnit, Stop};
 use crate::exec::{Bits, Context, Gang, LANES, ROWS, Sgpr};
 use crate::mode::Mode;
@@ -11,7 +9,16 @@ use crate::translate::{BlockId, Exit, Pause, Site};
 use crate::{CodeCache, Fault, FaultKind, Launch, Memory};
 
 /// What translating an instruction costs, in wave instructions.
-const TRANSLATION_COST: u64 = 256;
+const TRANSLATION_COST: i64 = 256;
+
+/// Why the loop ends. A fault's details are in [`Runner::fault`], to keep this small.
+enum Halt {
+    Finished,
+    OutOfBudget,
+    Sleeping,
+    Interrupt(u32),
+    Fault,
+}
 
 /// One call of [`ComputeUnit::run`].
 pub struct Runner<'a> {
@@ -19,198 +26,223 @@ pub struct Runner<'a> {
     gangs: &'a [Gang],
     dispatch: &'a mut Dispatch,
     schedule: &'a mut Schedule,
+    /// Where each party is between calls, by its first row. Block ids belong to one cache.
+    sites: &'a mut [Site; UNIT_ROWS],
     code: &'a mut CodeCache,
-    budget: &'a mut u64,
+    budget: i64,
     entry: Option<BlockId>,
+    fault: Option<Fault>,
 }
 
 impl<'a> Runner<'a> {
-    /// There is nothing to run on a unit that has never started.
-    #[inline(always)]
-    pub fn new(
+    pub fn run(
         unit: &'a mut ComputeUnit,
         launch: &'a Launch,
         code: &'a mut CodeCache,
         memory: &'a dyn Memory,
-        budget: &'a mut u64,
-    ) -> Option<Self> {
-        let ComputeUnit { gangs, lds, dispatch, schedule } = unit;
-        schedule.forget_blocks();
-        let context = Context::new(launch, memory, gangs.first()?, lds, dispatch.scratch);
-        Some(Self { context, gangs, dispatch, schedule, code, budget, entry: None })
+        budget: &mut u64,
+    ) -> Stop {
+        let ComputeUnit { gangs, lds, dispatch, schedule, sites } = unit;
+        let Some(first) = gangs.first() else { return Stop::Finished };
+        let context = Context::new(launch, memory, first, lds, dispatch.scratch);
+        let allowed = i64::try_from(*budget).unwrap_or(i64::MAX);
+        let mut runner = Self {
+            context,
+            gangs,
+            dispatch,
+            schedule,
+            sites,
+            code,
+            budget: allowed,
+            entry: None,
+            fault: None,
+        };
+        let Err(halt) = runner.find_blocks().and_then(|()| runner.keep_going());
+        *budget = budget.saturating_sub(allowed.abs_diff(runner.budget));
+        if let Some(fault) = runner.fault {
+            return Stop::Fault(fault);
+        }
+        for party in runner.schedule.parties() {
+            runner.sites[party.first_row()] = runner.code.block(party.block).site;
+        }
+        match halt {
+            Halt::Finished | Halt::Fault => Stop::Finished,
+            Halt::OutOfBudget => Stop::OutOfBudget,
+            Halt::Sleeping => Stop::Sleeping,
+            Halt::Interrupt(payload) => Stop::Interrupt { payload },
+        }
     }
 
-    pub fn run(&mut self) -> Stop {
+    fn find_blocks(&mut self) -> Result<(), Halt> {
+        let found = self.schedule.parties().try_for_each(|party| {
+            party.block = self.code.enter(self.sites[party.first_row()])?;
+            Ok::<_, FaultKind>(())
+        });
+        found.map_err(|kind| self.fault(kind, self.dispatch.launch.entry, 0, None))
+    }
+
+    fn keep_going(&mut self) -> Result<core::convert::Infallible, Halt> {
         loop {
-            if let Break(stop) = self.advance() {
-                return stop;
+            if self.schedule.is_empty() {
+                self.start_workgroups()?;
+            }
+            if self.budget <= 0 {
+                return Err(Halt::OutOfBudget);
+            }
+            let Some(party) = self.schedule.next() else {
+                self.unblock()?;
+                continue;
+            };
+            self.run_party(party)?;
+            if self.schedule.slice <= 0 {
+                self.end_slice(party)?;
             }
         }
     }
 
-    fn advance(&mut self) -> ControlFlow<Stop> {
-        if self.schedule.is_empty() && self.dispatch.waiting.is_empty() {
-            return Break(Stop::Finished);
+    fn start_workgroups(&mut self) -> Result<(), Halt> {
+        if self.dispatch.waiting.is_empty() {
+            return Err(Halt::Finished);
+        } else if self.budget <= 0 {
+            return Err(Halt::OutOfBudget);
         }
-        if *self.budget == 0 {
-            return Break(Stop::OutOfBudget);
-        }
-        if self.schedule.is_empty() {
-            let (rows, site) = (self.dispatch.start_next(self.gangs), self.dispatch.entry());
-            self.entry = self.entry.or_else(|| self.code.enter(site).ok());
-            self.schedule.start(rows, site, self.entry);
-        }
-        let Some((party, horizon)) = self.schedule.next() else { return self.unblock() };
-        self.run_party(party, horizon)?;
-        if self.schedule.slice <= 0 {
-            self.schedule.rotate(party.rows);
-            self.schedule.open_barriers(self.dispatch.workgroup_rows());
-            self.schedule.resume(Pause::Sleep, !0);
-            self.send_interrupt()?;
-        }
-        Continue(())
+        let rows = self.dispatch.start_next(self.gangs);
+        let entry = match self.entry {
+            Some(entry) => entry,
+            None => self.enter(self.dispatch.entry(), 0)?,
+        };
+        self.entry = Some(entry);
+        self.schedule.start(rows, entry, self.dispatch.launch.entry);
+        Ok(())
+    }
+
+    /// Lets all waves that wait for no barrier have a turn.
+    #[cold]
+    fn end_slice(&mut self, last: Party) -> Result<(), Halt> {
+        self.schedule.rotate(last.rows);
+        self.schedule.open_barriers(self.dispatch.workgroup_rows());
+        self.schedule.resume(Pause::Sleep, !0);
+        self.send_interrupt()
     }
 
     /// Deals with the pauses, once no wave can run.
-    fn unblock(&mut self) -> ControlFlow<Stop> {
+    fn unblock(&mut self) -> Result<(), Halt> {
         self.send_interrupt()?;
         if self.schedule.open_barriers(self.dispatch.workgroup_rows()) {
-            return Continue(());
+            return Ok(());
         }
         self.schedule.resume(Pause::Sleep, !0);
-        Break(Stop::Sleeping)
+        Err(Halt::Sleeping)
     }
 
     /// Passes on the message of one wave, if any has one.
-    fn send_interrupt(&mut self) -> ControlFlow<Stop> {
-        let Some(party) = self.schedule.take_paused(Pause::Interrupt) else { return Continue(()) };
-        let wave = Bits::below(party.site.wave_size.rows()).0 << party.first_row();
-        self.schedule.park(Party { rows: party.rows & !wave, ..party });
-        self.schedule.park(Party { rows: wave, pause: None, ..party });
-        Break(Stop::Interrupt {
-            payload: self.gangs[party.gang()].scalars.at(Sgpr::M0, party.first_row()).get(),
-        })
+    fn send_interrupt(&mut self) -> Result<(), Halt> {
+        let Some(row) = Bits(self.schedule.paused_rows(Pause::Interrupt)).next() else {
+            return Ok(());
+        };
+        self.schedule
+            .resume(Pause::Interrupt, Bits::below(self.dispatch.launch.wave_size.rows()).0 << row);
+        Err(Halt::Interrupt(self.gangs[row / ROWS].scalars.at(Sgpr::M0, row).get()))
     }
 
-    /// Runs a party until it ends, pauses, splits, reaches `horizon` or is out of time.
+    /// Runs a party until it ends, pauses, splits, should yield or is out of time.
     #[inline(always)]
-    fn run_party(&mut self, party: Party, horizon: u64) -> ControlFlow<Stop> {
-        let (gang, rows) = (&self.gangs[party.gang()], party.gang_rows());
-        let row_count = u64::from(rows.0.count_ones());
-        self.context.select(gang, rows);
-        let mut id = match party.block.map_or_else(|| self.code.enter(party.site), Ok) {
-            Ok(id) => id,
-            Err(error) => return self.fault(error.into(), party.site.pc, party.first_row(), None),
-        };
+    fn run_party(&mut self, mut party: Party) -> Result<(), Halt> {
+        let (gang, rows) = (party.gang(), party.gang_rows());
+        let (file, row_count) = (&self.gangs[gang].scalars, i64::from(rows.0.count_ones()));
+        self.context.select(&self.gangs[gang], rows);
         loop {
-            let block = self.code.block(id);
+            let block = self.code.block(party.block);
             if let Err((failure, request)) = self.context.run(self.code.ops(block)) {
                 let pc = block.site.pc.wrapping_add(request.position.into());
-                return self.fault(
-                    failure.kind,
-                    pc,
-                    party.gang() * ROWS + failure.row,
-                    failure.lane,
-                );
+                return Err(self.fault(failure.kind, pc, gang * ROWS + failure.row, failure.lane));
             }
-            let cost = u64::from(block.instructions) * row_count;
-            *self.budget = self.budget.saturating_sub(cost);
-            self.schedule.slice -= cost as i64;
+            let cost = i64::from(block.instructions) * row_count;
+            self.budget -= cost;
+            self.schedule.slice -= cost;
 
-            id = match block.exit {
-                Exit::Jump(next) => next,
-                Exit::Branch { test: [low, high], zero, other } => {
-                    let set = (gang.scalars.differing(low, 0).0
-                        | gang.scalars.differing(high, 0).0)
-                        & rows.0;
-                    if set != 0 && set != rows.0 {
-                        let set = set << (party.gang() * ROWS);
-                        self.park(other, set, None);
-                        self.park(zero, party.rows & !set, None);
-                        return Continue(());
+            let at = |id, rows| Party::new(gang, rows, id, self.code.block(id).site.pc);
+            party = match block.exit {
+                Exit::Jump(next) => at(next, rows),
+                Exit::Branch { test, zero, other } => match file.either_is_set(test).0 & rows.0 {
+                    0 => at(zero, rows),
+                    set if set == rows.0 => at(other, rows),
+                    set => {
+                        self.schedule.park(at(zero, Bits(rows.0 & !set)));
+                        self.schedule.park(at(other, Bits(set)));
+                        return Ok(());
                     }
-                    if set == 0 { zero } else { other }
+                },
+                Exit::Pause(Pause::Barrier, next) if self.schedule.is_everyone(party) => {
+                    at(next, rows)
                 }
-                Exit::Pause(Pause::Barrier, next) if self.schedule.is_everyone(party.rows) => next,
                 Exit::Pause(pause, next) => {
-                    self.park(next, party.rows, Some(pause));
-                    return Continue(());
+                    self.schedule.pause(at(next, rows), pause);
+                    return Ok(());
                 }
                 Exit::End => {
-                    self.schedule.end(party.rows);
-                    return Continue(());
+                    self.schedule.end(party);
+                    return Ok(());
                 }
-                Exit::Computed => {
-                    self.follow_computed_jump(party);
-                    return Continue(());
-                }
+                Exit::Computed => return self.follow_computed_jump(party),
                 Exit::Untranslated => {
-                    self.translate(id, party)?;
+                    self.translate(party)?;
                     continue;
                 }
             };
-            if self.code.block(id).site.pc >= horizon
-                || *self.budget == 0
-                || self.schedule.slice <= 0
-            {
-                self.park(id, party.rows, None);
-                return Continue(());
+            if self.schedule.should_yield(party) || self.budget <= 0 || self.schedule.slice <= 0 {
+                self.schedule.park(party);
+                return Ok(());
             }
         }
     }
 
-    #[inline(always)]
-    fn park(&mut self, id: BlockId, rows: u32, pause: Option<Pause>) {
-        self.schedule.park(Party { site: self.code.block(id).site, block: Some(id), rows, pause });
+    fn enter(&mut self, site: Site, row: usize) -> Result<BlockId, Halt> {
+        self.code.enter(site).map_err(|error| self.fault(error.into(), site.pc, row, None))
     }
 
     #[cold]
-    fn translate(&mut self, id: BlockId, party: Party) -> ControlFlow<Stop> {
+    fn translate(&mut self, party: Party) -> Result<(), Halt> {
         if self.code.is_full() {
-            self.park(id, party.rows, None);
-            return Break(Stop::OutOfBudget);
+            self.schedule.park(party);
+            return Err(Halt::OutOfBudget);
         }
-        if let Err(kind) = self.code.translate(id, &mut self.context.bus) {
-            return self.fault(kind, self.code.block(id).site.pc, party.first_row(), None);
+        if let Err(kind) = self.code.translate(party.block, &mut self.context.bus) {
+            return Err(self.fault(
+                kind,
+                self.code.block(party.block).site.pc,
+                party.first_row(),
+                None,
+            ));
         }
-        *self.budget = self
-            .budget
-            .saturating_sub(TRANSLATION_COST * u64::from(self.code.block(id).instructions));
-        Continue(())
+        self.budget -= TRANSLATION_COST * i64::from(self.code.block(party.block).instructions);
+        Ok(())
     }
 
-    fn follow_computed_jump(&mut self, party: Party) {
-        let (file, shift) = (&self.gangs[party.gang()].scalars, party.gang() * ROWS);
-        let mut rows = party.gang_rows().0;
-        while let Some(row) = Bits(rows).next() {
-            let registers = [Sgpr::NEXT_PC, Sgpr::NEXT_PC.plus(1), Sgpr::NEXT_MODE];
-            let others = registers.iter().fold(0, |others, &register| {
-                others | file.differing(register, file.at(register, row).get()).0
-            });
-            let mode = Mode::new(file.at(Sgpr::NEXT_MODE, row).get());
-            let site = Site { pc: file.pair(Sgpr::NEXT_PC, row), mode, ..party.site };
-            self.schedule.park(Party {
-                site,
-                block: None,
-                rows: (rows & !others) << shift,
-                pause: None,
-            });
-            rows &= others;
+    #[inline(never)]
+    fn follow_computed_jump(&mut self, party: Party) -> Result<(), Halt> {
+        let (file, from) = (&self.gangs[party.gang()].scalars, self.code.block(party.block).site);
+        let target = |row| (file.pair(Sgpr::NEXT_PC, row), file.at(Sgpr::NEXT_MODE, row).get());
+        let mut rows = party.gang_rows();
+        while let Some(first) = { rows }.next() {
+            let (pc, mode) = target(first);
+            let together =
+                rows.filter(|&row| target(row) == (pc, mode)).fold(0, |all, row| all | 1 << row);
+            let block =
+                self.enter(Site { pc, mode: Mode::new(mode), ..from }, party.first_row())?;
+            self.schedule.park(Party::new(party.gang(), Bits(together), block, pc));
+            rows.0 &= !together;
         }
+        Ok(())
     }
 
     #[cold]
-    fn fault(
-        &mut self,
-        kind: FaultKind,
-        pc: u64,
-        row: usize,
-        lane: Option<usize>,
-    ) -> ControlFlow<Stop> {
+    fn fault(&mut self, kind: FaultKind, pc: u64, row: usize, lane: Option<usize>) -> Halt {
         let wave_size = self.dispatch.launch.wave_size;
         let (workgroup, wave) = self.dispatch.identify(row);
         let lane = lane.map(|lane| (row * LANES + lane) as u32 % wave_size.lanes());
         let instruction = self.context.bus.fetch(pc, wave_size).ok();
-        Break(Stop::Fault(Fault { kind, pc, instruction, workgroup, wave, lane }))
+        self.fault = Some(Fault { kind, pc, instruction, workgroup, wave, lane });
+        Halt::Fault
     }
 }

@@ -6,10 +6,10 @@ use portable_atomic::Ordering::{Relaxed, SeqCst};
 use portable_atomic::{AtomicU32, AtomicU64};
 
 use super::checked::Place;
-use super::plan::Shape;
+use super::plan::{RowPlan, Shape};
 use super::{Addressing, Request, interleave};
 use crate::FaultKind;
-use crate::exec::{Bits, Context, LANES, Row, Sgpr, Vgpr, lanes};
+use crate::exec::{Bits, Context, LANES, Sgpr, VectorRegister, Vgpr, lanes};
 use crate::math::join;
 use crate::simd::{Handler, Host, Step};
 use crate::table::{Inputs, Operation};
@@ -54,16 +54,16 @@ macro_rules! either {
 impl Target<'_> {
     /// # Safety
     ///
-    /// `size` bytes at `host`, 4 or 8, stay writable while the target lives.
+    /// `size` bytes at `host`, 4 or 8, are aligned and stay writable while the target lives.
     #[inline(always)]
-    unsafe fn new(host: *mut u8, size: usize) -> Option<Self> {
-        // SAFETY: the caller vouches for the bytes, and their alignment is checked here.
-        host.addr().is_multiple_of(size).then(|| unsafe {
+    unsafe fn new(host: *mut u8, size: usize) -> Self {
+        // SAFETY: the caller vouches for the bytes.
+        unsafe {
             match size {
                 4 => Self::Word(AtomicU32::from_ptr(host.cast())),
                 _ => Self::Double(AtomicU64::from_ptr(host.cast())),
             }
-        })
+        }
     }
 
     /// Replaces the value, and returns the old one. No other thread sees memory that is `private`.
@@ -110,9 +110,11 @@ impl<'a> Context<'a> {
             }
             Place::Nowhere => return Ok(None),
         };
+        if !host.addr().is_multiple_of(size as usize) {
+            return Err(FaultKind::Misaligned { address, size });
+        }
         // SAFETY: `place` has checked the bytes, and an aligned scratch word is in one piece.
-        let target = unsafe { Target::new(host, size as usize) };
-        target.map(Some).ok_or(FaultKind::Misaligned { address, size })
+        Ok(Some(unsafe { Target::new(host, size as usize) }))
     }
 }
 
@@ -138,41 +140,31 @@ impl<A: Atomic> Update<A> {
         }
     }
 
-    /// Serves a row as its plan says, if there is one and all its addresses are aligned.
+    /// Serves a row as its plan says, if all its addresses are aligned.
     #[inline(always)]
     fn planned(
-        context: &Context<'_>,
-        request: &Request,
-        row: usize,
+        plan: &RowPlan,
+        distance: usize,
+        private: bool,
         operands: impl Fn(usize) -> [u64; 2],
         old: &mut [u64; LANES],
-    ) -> Option<()> {
-        let (plan, distance) = context.plan_for(request)?;
-        let (plan, private) = (&plan.rows[row], request.address.addressing == Addressing::Lds);
-        match plan.shape {
-            Shape::Idle => return Some(()),
-            Shape::Unknown => return None,
-            _ if plan.interleaved || usize::from(request.element.bytes) != Self::SIZE => {
-                return None;
-            }
-            Shape::Scattered
-                if !plan
-                    .offsets
-                    .iter()
-                    .all(|offset| (offset ^ plan.offsets[0]).is_multiple_of(Self::SIZE as u32)) =>
-            {
-                return None;
-            }
-            _ => {}
+    ) -> bool {
+        let [first, second] = plan.halves.map(|half| half.wrapping_add(distance));
+        let offsets = if plan.shape == Shape::Scattered {
+            plan.offsets.iter().fold(0, |all, offset| all | offset)
+        } else {
+            0
+        };
+        if plan.interleaved
+            || !(first.addr() | second.addr() | offsets as usize).is_multiple_of(Self::SIZE)
+        {
+            return false;
         }
-        // SAFETY: the plan covers the request, which writes.
-        let target =
-            |host: *mut u8| unsafe { Target::new(host.wrapping_add(distance), Self::SIZE) };
-        let [first, _] = [target(plan.halves[0])?, target(plan.halves[1])?];
-
-        if plan.shape == Shape::Uniform && plan.halves[0] == plan.halves[1] {
+        // SAFETY: the plan covers the request, which writes, and each of its pointers is aligned.
+        let target = |host: *mut u8| unsafe { Target::new(host, Self::SIZE) };
+        if plan.shape == Shape::Uniform && first == second {
             // One host atomic does the work of all lanes.
-            first.update(private, |mut value| {
+            target(first).update(private, |mut value| {
                 for lane in Bits(plan.mask) {
                     old[lane % LANES] = value;
                     value = Self::apply(value, operands(lane));
@@ -180,12 +172,33 @@ impl<A: Atomic> Update<A> {
                 value
             });
         } else {
-            for lane in Bits(plan.mask) {
-                old[lane % LANES] =
-                    Self::update(target(plan.pointer(lane, Self::SIZE))?, private, operands(lane));
-            }
+            plan.each_pointer(
+                Self::SIZE,
+                #[inline(always)]
+                |lane, host| {
+                    old[lane] =
+                        Self::update(target(host.wrapping_add(distance)), private, operands(lane));
+                },
+            );
         }
-        Some(())
+        true
+    }
+
+    /// An atomic that returns nothing names the zero register as its result.
+    #[inline(always)]
+    fn give_back<H: Host>(
+        context: &Context<'_>,
+        request: &Request,
+        row: usize,
+        old: &[u64; LANES],
+    ) {
+        for word in (0..Self::WORDS).filter(|_| Vgpr(request.result) != Vgpr::ZERO) {
+            let (returned, mask) = (
+                lanes(|lane| (old[lane] >> (32 * word)) as u32),
+                context.scalars.at(request.mask, row).get(),
+            );
+            H::store(&context.vector(Vgpr(request.result).plus(word))[row], returned, mask);
+        }
     }
 }
 
@@ -196,27 +209,30 @@ impl<A: Atomic> Step for Update<A> {
         let data = request
             .data
             .map(|first| [first, first.plus(Self::WORDS - 1)].map(|word| context.vector(word)));
-        for row in context.rows() {
-            let operands = |lane| {
-                data.map(|[low, high]| join(low.lane(row, lane).get(), high.lane(row, lane).get()))
+        let operand = |[low, high]: [&VectorRegister; 2], row, lane| {
+            join(low.lane(row, lane).get(), high.lane(row, lane).get())
+        };
+        let operands = |row, lane| [operand(data[0], row, lane), operand(data[1], row, lane)];
+        let left_over = context.planned_rows(request, Self::SIZE, |row, plan, distance| {
+            let (mut old, operands) = ([0; LANES], |lane| operands(row, lane));
+            let served = match request.address.addressing {
+                Addressing::Lds => Self::planned(plan, distance, true, operands, &mut old),
+                _ => Self::planned(plan, distance, false, operands, &mut old),
             };
+            if served {
+                Self::give_back::<H>(context, request, row, &old);
+            }
+            served
+        });
+        for row in left_over {
             let mut old = [0; LANES];
-            if Self::planned(context, request, row, operands, &mut old).is_none() {
-                context.each_lane(request, row, |context, lane| {
-                    if let Some(target) = context.target(request, row, lane)? {
-                        old[lane] = Self::update(target, false, operands(lane));
-                    }
-                    Ok(())
-                });
-            }
-            // An atomic that returns nothing names the zero register as its result.
-            if Vgpr(request.result) != Vgpr::ZERO {
-                for word in 0..Self::WORDS {
-                    let returned: Row = lanes(|lane| (old[lane] >> (32 * word)) as u32);
-                    let mask = context.scalars.at(request.mask, row).get();
-                    H::store(&context.vector(Vgpr(request.result).plus(word))[row], returned, mask);
+            context.each_lane(request, row, |context, lane| {
+                if let Some(target) = context.target(request, row, lane)? {
+                    old[lane] = Self::update(target, false, operands(row, lane));
                 }
-            }
+                Ok(())
+            });
+            Self::give_back::<H>(context, request, row, &old);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Buffer descriptors: their addressing, and their own range checks.
 
-use crate::exec::{Context, Sgpr};
+use crate::exec::{ScalarFile, Sgpr};
 use crate::math::extract;
 
 /// The four words that describe a buffer.
@@ -14,8 +14,8 @@ const NOT_EMPTY: u32 = 2;
 
 impl Descriptor {
     #[inline(always)]
-    pub fn read(context: &Context<'_>, first: Sgpr, row: usize) -> Self {
-        let word = |index| context.scalars.at(first.plus(index), row).get();
+    pub fn read(file: &ScalarFile, first: Sgpr, row: usize) -> Self {
+        let word = |index| file.at(first.plus(index), row).get();
         Self([word(0), word(1), word(2), word(3)])
     }
 

@@ -26,7 +26,7 @@ pub enum Place {
 impl Context<'_> {
     pub(super) fn descriptor(&self, request: &Request, row: usize) -> Option<Descriptor> {
         let Addressing::Buffer(first) = request.address.addressing else { return None };
-        let descriptor = Descriptor::read(self, first, row);
+        let descriptor = Descriptor::read(self.scalars, first, row);
         Some(request.format.map_or(descriptor, |format| descriptor.with_format(format)))
     }
 
@@ -49,13 +49,13 @@ impl Context<'_> {
             false => Err(FaultKind::OutOfRange { space, offset, size, limit, access }),
         };
         let addressing = match request.address.addressing {
-            Addressing::Flat => self.flat_addressing(high),
+            Addressing::Flat => self.layout.flat_addressing(high),
             other => other,
         };
         let address = match addressing {
             Addressing::Lds => {
-                let (start, limit) = self.lds_of(row);
-                within(Space::Lds, limit)?;
+                within(Space::Lds, self.layout.lds_bytes)?;
+                let start = self.layout.lds_of(self.scalars, row);
                 return Ok(Place::Bytes {
                     host: start.wrapping_add(offset as usize),
                     address: offset.into(),
@@ -63,7 +63,10 @@ impl Context<'_> {
             }
             Addressing::Scratch => {
                 within(Space::Scratch, self.launch.private_bytes)?;
-                return Ok(Place::Scratch { row: self.scratch_of(row)?, offset });
+                return Ok(Place::Scratch {
+                    row: self.layout.scratch_of(&mut self.bus, self.scalars, row)?,
+                    offset,
+                });
             }
             Addressing::Buffer(_) => {
                 let (id, offset) = (

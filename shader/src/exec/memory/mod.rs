@@ -1,7 +1,7 @@
 //! Steps that access memory.
 //!
 //! [`checked`] defines what an access means: it resolves and checks each lane's address, and
-//! reports the first fault. [`plan`] is a shortcut that a step takes before a group of accesses
+//! reports the first fault. [`locate`] is a shortcut that a step takes before a group of accesses
 //! through one address register. It checks whole rows at once and notes their pattern, so that
 //! the accesses become plain vector moves. Rows that it cannot vouch for are left to `checked`.
 //!
@@ -13,6 +13,7 @@ mod buffer;
 mod bus;
 mod checked;
 mod format;
+mod locate;
 mod plan;
 mod scalar;
 mod transfer;
@@ -20,13 +21,14 @@ mod transfer;
 pub use atomic::{Atomic, AtomicHandler, Count, Native};
 pub use bus::Bus;
 pub use format::{Formatted, format_name};
-pub use plan::{Locate, PLANS, Plans};
+pub use locate::locate_handler;
+pub use plan::{PLANS, Plan};
 pub use scalar::{ScalarBufferLoad, scalar_load_handler};
 pub use transfer::transfer_handler;
 
-use super::{Context, Sgpr, Source, Vgpr};
+use super::{LdsBlock, ScalarFile, Sgpr, Source, Vgpr};
 use crate::table::Element;
-use crate::{Access, FaultKind};
+use crate::{Access, FaultKind, Launch};
 
 /// How a request's operands add up to an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +67,7 @@ pub struct Request {
     pub mask: Sgpr,
     /// Which plan serves it.
     pub plan: u8,
-    /// For [`Locate`], how many bytes from `offset` the accesses that share the plan span.
+    /// For the step that makes the plan, how many bytes from `offset` the accesses that share the plan span.
     pub extent: u32,
     /// The format of a typed buffer instruction.
     pub format: Option<u8>,
@@ -79,30 +81,62 @@ impl Request {
     }
 }
 
-impl Context<'_> {
-    /// The first byte of the LDS of a row's workgroup, and how many follow.
+/// Where a unit's LDS and scratch are.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    lds: *mut u8,
+    /// A workgroup's.
+    lds_bytes: u32,
+    /// The furthest that a workgroup's LDS can begin.
+    last_lds_base: u32,
+    /// A GPU address.
+    scratch: u64,
+    scratch_bytes_per_row: u64,
+    private_bytes: u32,
+    /// The high words of the LDS and scratch apertures.
+    apertures: [u32; 2],
+}
+
+impl Layout {
+    pub fn new(launch: &Launch, lds: &[LdsBlock], scratch: u64) -> Self {
+        let lds_bytes = launch.lds_bytes.min(size_of_val(lds) as u32);
+        Self {
+            lds: lds.as_ptr().cast::<u8>().cast_mut(),
+            lds_bytes,
+            last_lds_base: size_of_val(lds) as u32 - lds_bytes,
+            scratch,
+            scratch_bytes_per_row: launch.scratch_bytes_per_row(),
+            private_bytes: launch.private_bytes,
+            apertures: [launch.lds_aperture, launch.scratch_aperture]
+                .map(|base| (base >> 32) as u32),
+        }
+    }
+
+    /// The first byte of the LDS of a row's workgroup.
     #[inline(always)]
-    fn lds_of(&self, row: usize) -> (*mut u8, u32) {
-        let size = size_of_val(self.lds);
-        let base = (self.scalars.at(Sgpr::LDS_BASE, row).get() as usize).min(size);
-        let start = self.lds.as_ptr().cast::<u8>().cast_mut();
-        (start.wrapping_add(base), self.launch.lds_bytes.min((size - base) as u32))
+    fn lds_of(&self, file: &ScalarFile, row: usize) -> *mut u8 {
+        self.lds.wrapping_add(file.at(Sgpr::LDS_BASE, row).get().min(self.last_lds_base) as usize)
     }
 
     /// The first byte of a row's scratch. Word `w` of lane `l` is word `32 * w + l` from there.
     #[inline(always)]
-    fn scratch_of(&mut self, row: usize) -> Result<*mut u8, FaultKind> {
-        let size = self.launch.scratch_bytes_per_row();
-        let offset = size * u64::from(self.scalars.at(Sgpr::ROW, row).get());
-        self.bus.resolve(self.scratch.wrapping_add(offset), size, Access::Write)
+    fn scratch_of(
+        &self,
+        bus: &mut Bus<'_>,
+        file: &ScalarFile,
+        row: usize,
+    ) -> Result<*mut u8, FaultKind> {
+        let offset = self.scratch_bytes_per_row * u64::from(file.at(Sgpr::ROW, row).get());
+        bus.resolve(self.scratch.wrapping_add(offset), self.scratch_bytes_per_row, Access::Write)
     }
 
     /// What a flat address with this high word means.
     #[inline(always)]
     fn flat_addressing(&self, high: u32) -> Addressing {
-        match u64::from(high) {
-            high if high == self.launch.lds_aperture >> 32 && high != 0 => Addressing::Lds,
-            high if high == self.launch.scratch_aperture >> 32 && high != 0 => Addressing::Scratch,
+        match high {
+            0 => Addressing::Global,
+            _ if high == self.apertures[0] => Addressing::Lds,
+            _ if high == self.apertures[1] => Addressing::Scratch,
             _ => Addressing::Global,
         }
     }

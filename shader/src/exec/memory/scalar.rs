@@ -92,7 +92,7 @@ impl Step for ScalarBufferLoad {
 
     fn run<H: Host>(context: &mut Context<'_>, request: &Request) {
         for row in context.rows() {
-            let buffer = Descriptor::read(context, Sgpr(request.data[0].0 as u8), row);
+            let buffer = Descriptor::read(context.scalars, Sgpr(request.data[0].0 as u8), row);
             let start =
                 request.address.scalar.word(context, 0, row).wrapping_add_signed(request.offset)
                     & !3;

@@ -7,10 +7,10 @@ use super::Request;
 use super::plan::{HALF, RowPlan, Shape};
 use crate::Simd;
 use crate::exec::alu::store_half;
-use crate::exec::{Bits, Context, LANES, ROWS, Row, VectorRegister, Vgpr, lanes};
+use crate::exec::{Bits, Context, LANES, Row, VectorRegister, Vgpr, lanes};
 use crate::math::choose;
-use crate::simd::{Handler, Host, Step};
-use crate::table::Part;
+use crate::simd::{Handler, Host, Portable, Step};
+use crate::table::{Element, Part};
 
 pub fn transfer_handler(simd: Simd, request: &Request) -> Handler<Request> {
     fn of<W: Word, const N: usize>(simd: Simd, writes: bool) -> Handler<Request> {
@@ -48,95 +48,107 @@ words!(u8 u16 u32);
 const SCRATCH_STEP: usize = 4 * LANES;
 
 impl RowPlan {
-    /// Reads each lane's element, `distance` bytes from its pointer.
+    /// Loads each lane's element, `distance` bytes from its pointer. Lanes that are `active` but
+    /// not in the plan get zero.
     ///
     /// # Safety
     ///
     /// The element lies in the plan's extent, and is of the size that it was made for.
     #[inline(always)]
-    unsafe fn read<W: Word, const N: usize>(&self, distance: usize) -> [Row; N] {
+    unsafe fn load<H: Host, W: Word, const N: usize>(
+        &self,
+        distance: usize,
+        into: [&Cell<Row>; N],
+        active: u32,
+    ) {
         #[inline(always)]
-        fn transpose<W: Word, const N: usize>(halves: &[[[W; N]; HALF]; 2]) -> [Row; N] {
-            let mut words = [[0; LANES]; N];
-            for (index, word) in words.iter_mut().enumerate() {
-                *word = lanes(|lane| halves[lane / HALF][lane % HALF][index].into());
+        fn deliver<H: Host, W: Word, const N: usize>(
+            halves: [[[W; N]; HALF]; 2],
+            into: [&Cell<Row>; N],
+            mask: u32,
+        ) {
+            for (index, register) in into.into_iter().enumerate() {
+                H::store(
+                    register,
+                    lanes(|lane| halves[lane / HALF][lane % HALF][index].into()),
+                    mask,
+                );
             }
-            words
         }
         let [first, second] = self.halves;
-        // SAFETY: the plan vouches for each lane's pointer, and its shape says where they are.
+        // SAFETY: the plan vouches for the pointers, and its shape says where they are.
         unsafe {
-            match self.shape {
-                Shape::Consecutive => {
-                    let read = |half: *mut u8| {
-                        half.add(distance).cast::<[[W; N]; HALF]>().read_unaligned()
-                    };
-                    transpose(&[read(first), read(second)])
-                }
-                Shape::Uniform => {
-                    let read = |half: *mut u8| half.add(distance).cast::<[W; N]>().read_unaligned();
-                    transpose(&[[read(first); HALF], [read(second); HALF]])
-                }
-                Shape::Scattered => {
-                    let mut halves = [[[W::default(); N]; HALF]; 2];
-                    let base = self.base.wrapping_add(distance);
-                    for (element, &offset) in
-                        halves.as_flattened_mut().iter_mut().zip(&self.offsets)
-                    {
-                        *element =
-                            base.wrapping_add(offset as usize).cast::<[W; N]>().read_unaligned();
-                    }
-                    transpose(&halves)
-                }
-                Shape::Idle | Shape::Unknown => [[0; LANES]; N],
+            if self.shape == Shape::Consecutive {
+                let read =
+                    |half: *mut u8| half.add(distance).cast::<[[W; N]; HALF]>().read_unaligned();
+                deliver::<H, W, N>([read(first), read(second)], into, self.mask);
+            } else if self.shape == Shape::Uniform {
+                let read = |half: *mut u8| half.add(distance).cast::<[W; N]>().read_unaligned();
+                deliver::<H, W, N>([[read(first); HALF], [read(second); HALF]], into, self.mask);
+            } else {
+                self.each_pointer(
+                    size_of::<[W; N]>(),
+                    #[inline(always)]
+                    |lane, pointer| {
+                        let element = pointer.add(distance).cast::<[W; N]>().read_unaligned();
+                        for (register, word) in into.iter().zip(element) {
+                            register.as_array_of_cells()[lane].set(word.into());
+                        }
+                    },
+                );
+            }
+        }
+        if active != self.mask {
+            for register in into {
+                H::store(register, [0; LANES], active & !self.mask);
             }
         }
     }
 
-    /// Writes the element of each lane in the mask, `distance` bytes from its pointer.
+    /// Stores the element of each lane in the mask, `distance` bytes from its pointer.
     ///
     /// # Safety
     ///
-    /// As for [`RowPlan::read`], and the plan was made for writing.
+    /// As for [`RowPlan::load`], and the plan was made for writing.
     #[inline(always)]
-    unsafe fn write<W: Word, const N: usize>(&self, distance: usize, words: &[Row; N]) {
-        let mut halves = [[[W::default(); N]; HALF]; 2];
-        for (lane, element) in halves.as_flattened_mut().iter_mut().enumerate() {
-            for (index, word) in words.iter().enumerate() {
-                element[index] = W::truncate(word[lane]);
+    unsafe fn store<H: Host, W: Word, const N: usize>(
+        &self,
+        distance: usize,
+        from: [&Cell<Row>; N],
+    ) {
+        let element = |lane: usize| {
+            let mut element = [W::default(); N];
+            for (word, register) in element.iter_mut().zip(from) {
+                *word = W::truncate(register.as_array_of_cells()[lane].get());
             }
-        }
-        // SAFETY: the plan vouches for each lane's pointer, and its shape says where they are.
+            element
+        };
+        let is_consecutive = self.shape == Shape::Consecutive;
+        // SAFETY: the plan vouches for the pointers, and its shape says where they are.
         unsafe {
-            if self.shape == Shape::Consecutive && self.mask == !0 {
+            if is_consecutive && size_of::<[W; N]>() == 4 {
+                H::store_halves(
+                    [self.halves[0].add(distance), self.halves[1].add(distance)],
+                    from[0].get(),
+                    self.mask,
+                );
+            } else if is_consecutive && self.mask == !0 {
+                let mut halves = [[[W::default(); N]; HALF]; 2];
+                for (lane, slot) in halves.as_flattened_mut().iter_mut().enumerate() {
+                    *slot = element(lane);
+                }
                 self.halves[0].add(distance).cast::<[[W; N]; HALF]>().write_unaligned(halves[0]);
                 self.halves[1].add(distance).cast::<[[W; N]; HALF]>().write_unaligned(halves[1]);
-            } else if self.shape != Shape::Idle {
-                for lane in Bits(self.mask) {
-                    let element = halves.as_flattened()[lane % LANES];
-                    self.pointer(lane, size_of::<[W; N]>())
-                        .add(distance)
-                        .cast::<[W; N]>()
-                        .write_unaligned(element);
-                }
+            } else {
+                self.each_pointer(
+                    size_of::<[W; N]>(),
+                    #[inline(always)]
+                    |lane, pointer| {
+                        pointer.add(distance).cast::<[W; N]>().write_unaligned(element(lane));
+                    },
+                );
             }
         }
-    }
-
-    /// One lane's pointer, for elements of `size` bytes.
-    #[inline(always)]
-    pub(super) fn pointer(&self, lane: usize, size: usize) -> *mut u8 {
-        match self.shape {
-            Shape::Scattered => self.base.wrapping_add(self.offsets[lane % LANES] as usize),
-            Shape::Consecutive => self.halves[lane / HALF % 2].wrapping_add(lane % HALF * size),
-            _ => self.halves[lane / HALF % 2],
-        }
-    }
-
-    /// Whether the plan serves an access `distance` bytes from its pointers.
-    #[inline(always)]
-    fn serves(&self, distance: usize) -> bool {
-        self.shape != Shape::Unknown && (!self.interleaved || distance.is_multiple_of(4))
     }
 }
 
@@ -149,55 +161,41 @@ fn registers<'a, const N: usize>(context: &Context<'a>, first: Vgpr) -> [&'a Vec
     registers
 }
 
-/// Serves the rows that the plan covers, and returns the others.
 #[inline(always)]
-fn planned_rows(
-    context: &Context<'_>,
-    request: &Request,
-    mut serve: impl FnMut(usize, &RowPlan, usize),
-) -> Bits {
-    let Some((plan, distance)) = context.plan_for(request) else { return context.rows };
-    let mut left_over = 0;
-    for row in context.rows() {
-        if plan.rows[row].serves(distance) {
-            serve(row, &plan.rows[row], distance);
-        } else {
-            left_over |= 1 << row;
-        }
+fn cells<'a, const N: usize>(
+    registers: &[&'a VectorRegister; N],
+    row: usize,
+) -> [&'a Cell<Row>; N] {
+    let mut cells = [&registers[0][row]; N];
+    for (cell, register) in cells.iter_mut().zip(registers) {
+        *cell = &register[row];
     }
-    Bits(left_over)
+    cells
 }
 
 struct Load<W, const N: usize>(PhantomData<W>);
 
 impl<W: Word, const N: usize> Load<W, N> {
-    /// Puts what was loaded into its register.
+    /// Extends a byte or a short that was loaded, and puts it into its part of a register.
     #[inline(always)]
-    fn deliver<H: Host>(request: &Request, register: &Cell<Row>, word: Row, mask: u32) {
-        if size_of::<W>() == 4 {
-            return H::store(register, word, mask);
-        }
-        let sign = u32::from(request.element.signed) << (8 * size_of::<W>() - 1);
-        let word = lanes(|lane| (word[lane] ^ sign).wrapping_sub(sign));
-        match request.element.part {
+    fn extend<H: Host>(element: Element, loaded: Row, register: &Cell<Row>, mask: u32) {
+        let sign = u32::from(element.signed) << (8 * size_of::<W>() - 1);
+        let word = lanes(|lane| (loaded[lane] ^ sign).wrapping_sub(sign));
+        match element.part {
             Part::Whole => H::store(register, word, mask),
             part => store_half::<H>(register, word, choose(part == Part::High, 16, 0), mask),
         }
     }
 
     #[cold]
-    fn checked<H: Host>(context: &mut Context<'_>, request: &Request, rows: Bits) {
+    fn checked(context: &mut Context<'_>, request: &Request, rows: Bits) {
         for row in rows {
             let words = [const { Cell::new([0; LANES]) }; N];
-            context.transfer_checked(request, row % ROWS, &words);
+            context.transfer_checked(request, row, &words);
+            let mask = context.scalars.at(request.mask, row).get();
             for (register, word) in registers::<N>(context, Vgpr(request.result)).iter().zip(words)
             {
-                Self::deliver::<H>(
-                    request,
-                    &register[row],
-                    word.get(),
-                    context.scalars.at(request.mask, row).get(),
-                );
+                Self::extend::<Portable>(request.element, word.get(), &register[row], mask);
             }
         }
     }
@@ -208,35 +206,38 @@ impl<W: Word, const N: usize> Step for Load<W, N> {
 
     #[inline(always)]
     fn run<H: Host>(context: &mut Context<'_>, request: &Request) {
-        let (results, file) = (registers::<N>(context, Vgpr(request.result)), context.scalars);
-        let left_over = planned_rows(
-            context,
+        let results = registers::<N>(context, Vgpr(request.result));
+        let (masks, element) = (context.scalars[request.mask].as_array_of_cells(), request.element);
+        let left_over = context.planned_rows(
             request,
+            size_of::<[W; N]>(),
             #[inline(always)]
             |row, plan, distance| {
-                let mut words = [[0; LANES]; N];
-                if plan.interleaved {
-                    for (index, word) in words.iter_mut().enumerate() {
-                        // SAFETY: the plan covers the request, of which this is one word.
-                        [*word] =
-                            unsafe { plan.read::<W, 1>(distance * LANES + index * SCRATCH_STEP) };
+                let (active, into) = (masks[row].get(), cells(&results, row));
+                let distance = choose(plan.interleaved, distance * LANES, distance);
+                // SAFETY: the plan covers the request. In scratch, it was made for single words.
+                unsafe {
+                    if size_of::<W>() < 4 {
+                        let loaded = Cell::new([0; LANES]);
+                        plan.load::<H, W, 1>(distance, [&loaded], plan.mask);
+                        Self::extend::<H>(element, loaded.get(), into[0], active);
+                    } else if plan.interleaved && N > 1 {
+                        for (index, register) in into.into_iter().enumerate() {
+                            plan.load::<H, W, 1>(
+                                distance + index * SCRATCH_STEP,
+                                [register],
+                                active,
+                            );
+                        }
+                    } else {
+                        plan.load::<H, W, N>(distance, into, active);
                     }
-                } else {
-                    // SAFETY: the plan covers the request.
-                    words = unsafe { plan.read::<W, N>(distance) };
                 }
-                let active = file.at(request.mask, row).get();
-                for (register, mut word) in results.iter().zip(words) {
-                    if plan.mask != active {
-                        let in_range = H::expand(plan.mask);
-                        word = lanes(|lane| word[lane] & in_range[lane]);
-                    }
-                    Self::deliver::<H>(request, &register[row], word, active);
-                }
+                true
             },
         );
         if left_over.0 != 0 {
-            Self::checked::<crate::simd::Portable>(context, request, left_over);
+            Self::checked(context, request, left_over);
         }
     }
 }
@@ -244,23 +245,19 @@ impl<W: Word, const N: usize> Step for Load<W, N> {
 struct Store<W, const N: usize>(PhantomData<W>);
 
 impl<W: Word, const N: usize> Store<W, N> {
+    /// The part of a register that is stored, in the low bits.
     #[inline(always)]
-    fn data(request: &Request, registers: &[&VectorRegister; N], row: usize) -> [Row; N] {
-        let shift = choose(size_of::<W>() < 4 && request.element.part == Part::High, 16, 0);
-        let mut words = [[0; LANES]; N];
-        for (word, register) in words.iter_mut().zip(registers) {
-            let whole = register[row].get();
-            *word = lanes(|lane| whole[lane] >> shift);
-        }
-        words
+    fn part(element: Element, register: &Cell<Row>) -> Cell<Row> {
+        let (whole, shift) = (register.get(), choose(element.part == Part::High, 16, 0));
+        Cell::new(lanes(|lane| whole[lane] >> shift))
     }
 
     #[cold]
     fn checked(context: &mut Context<'_>, request: &Request, rows: Bits) {
         for row in rows {
-            let words =
-                Self::data(request, &registers(context, request.data[0]), row).map(Cell::new);
-            context.transfer_checked(request, row % ROWS, &words);
+            let words = registers::<N>(context, request.data[0])
+                .map(|register| Self::part(request.element, &register[row]));
+            context.transfer_checked(request, row, &words);
         }
     }
 }
@@ -270,24 +267,27 @@ impl<W: Word, const N: usize> Step for Store<W, N> {
 
     #[inline(always)]
     fn run<H: Host>(context: &mut Context<'_>, request: &Request) {
-        let sources = registers::<N>(context, request.data[0]);
-        let left_over = planned_rows(
-            context,
+        let (sources, element) = (registers::<N>(context, request.data[0]), request.element);
+        let left_over = context.planned_rows(
             request,
+            size_of::<[W; N]>(),
             #[inline(always)]
             |row, plan, distance| {
-                let words = Self::data(request, &sources, row);
-                if plan.interleaved {
-                    for (index, word) in words.into_iter().enumerate() {
-                        // SAFETY: the plan covers the request, of which this is one word.
-                        unsafe {
-                            plan.write::<W, 1>(distance * LANES + index * SCRATCH_STEP, &[word])
-                        };
+                let (from, distance) =
+                    (cells(&sources, row), choose(plan.interleaved, distance * LANES, distance));
+                // SAFETY: the plan covers the request. In scratch, it was made for single words.
+                unsafe {
+                    if size_of::<W>() < 4 {
+                        plan.store::<H, W, 1>(distance, [&Self::part(element, from[0])]);
+                    } else if plan.interleaved && N > 1 {
+                        for (index, register) in from.into_iter().enumerate() {
+                            plan.store::<H, W, 1>(distance + index * SCRATCH_STEP, [register]);
+                        }
+                    } else {
+                        plan.store::<H, W, N>(distance, from);
                     }
-                } else {
-                    // SAFETY: the plan covers the request.
-                    unsafe { plan.write::<W, N>(distance, &words) };
                 }
+                true
             },
         );
         if left_over.0 != 0 {
