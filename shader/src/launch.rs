@@ -111,7 +111,9 @@ impl Launch {
     /// How many workgroups a [`ComputeUnit`](crate::ComputeUnit) runs side by side. Small ones
     /// run fastest when they are handed out in multiples of this.
     pub fn workgroups_at_once(&self) -> u32 {
-        let by_registers = ROWS as u32 / self.rows_per_workgroup().max(1);
+        // With many registers, half a gang is all that fits the host's first-level cache.
+        let rows = if self.vector_registers() <= 24 { ROWS } else { ROWS / 2 };
+        let by_registers = rows as u32 / self.rows_per_workgroup().max(1);
         let by_lds = Self::MAX_LDS_BYTES / self.lds_bytes.max(1);
         self.workgroup_count().min(by_registers.min(by_lds).into()).max(1) as u32
     }

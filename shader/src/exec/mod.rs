@@ -9,6 +9,7 @@ mod alu;
 pub mod cross_lane;
 mod matrix;
 pub mod memory;
+pub mod ramp;
 mod registers;
 pub mod relative;
 
@@ -18,12 +19,22 @@ pub use memory::{Atomic, AtomicHandler, Native, Request};
 pub use registers::*;
 
 use crate::simd::Handler;
-use crate::{FaultKind, Launch, Memory};
-use memory::{Bus, Layout, PLANS, Plan};
+use crate::{FaultKind, Launch, Simd};
+use memory::{Bus, Layout, Plans};
+use ramp::{Fill, Footprint, Ramps};
 
-/// One step, with its operands.
+/// One step.
 #[derive(Clone, Copy, Debug)]
-pub enum Op {
+pub struct Op {
+    pub footprint: Footprint,
+    pub work: Work,
+    /// What does the same work if all that it reads are ramps.
+    pub on_ramps: Option<Handler<Op>>,
+}
+
+/// A step's code and operands.
+#[derive(Clone, Copy, Debug)]
+pub enum Work {
     Alu(Handler<Alu>, Alu),
     /// Only these can fault.
     Request(Handler<Request>, Request),
@@ -44,56 +55,89 @@ pub struct Context<'a> {
     layout: Layout,
     vectors: &'a [VectorRegister],
     scalars: &'a ScalarFile,
+    ramps: &'a Ramps,
     rows: Bits,
     /// All ones for each of `rows`.
     selected: Column,
-    plans: [Plan; PLANS],
+    /// The gang's rows that have not ended, and whether `rows` has them all.
+    live_rows: Bits,
+    is_whole_gang: bool,
+    plans: &'a mut Plans,
+    fill: Handler<Op>,
     failure: Option<Failure>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(
         launch: &'a Launch,
-        memory: &'a dyn Memory,
+        bus: Bus<'a>,
+        layout: Layout,
         gang: &'a Gang,
-        lds: &'a [LdsBlock],
-        scratch: u64,
+        plans: &'a mut Plans,
+        simd: Simd,
     ) -> Self {
+        plans.iter_mut().for_each(|plan| plan.discard());
         Self {
             launch,
-            bus: Bus::new(memory),
-            layout: Layout::new(launch, lds, scratch),
+            bus,
+            layout,
             vectors: &gang.vectors,
             scalars: &gang.scalars,
+            ramps: &gang.ramps,
             rows: Bits(0),
             selected: [0; ROWS],
-            plans: [Plan::NONE; PLANS],
+            live_rows: Bits(0),
+            is_whole_gang: false,
+            plans,
+            fill: simd.compile::<Fill>(),
             failure: None,
         }
     }
 
-    /// Makes the following steps work on these rows of this gang.
-    #[inline]
-    pub fn select(&mut self, gang: &'a Gang, rows: Bits) {
-        (self.vectors, self.scalars, self.rows) = (&gang.vectors, &gang.scalars, rows);
-        self.selected = column(|row| if rows.0 & 1 << row != 0 { !0 } else { 0 });
+    /// Makes the following steps work on `rows`, which are among a gang's `live_rows`.
+    #[inline(always)]
+    pub fn select(&mut self, gang: &'a Gang, rows: Bits, live_rows: Bits) {
+        (self.vectors, self.scalars, self.ramps) = (&gang.vectors, &gang.scalars, &gang.ramps);
+        (self.live_rows, self.is_whole_gang) = (live_rows, rows == live_rows);
+        if self.rows != rows {
+            self.rows = rows;
+            self.selected = column(|row| if rows.0 & 1 << row != 0 { !0 } else { 0 });
+        }
     }
 
     /// Runs steps in order. A failure comes with the request that met it.
-    #[inline]
+    #[inline(always)]
     pub fn run<'ops>(&mut self, ops: &'ops [Op]) -> Result<(), (Failure, &'ops Request)> {
+        let known = &self.ramps.known;
         for op in ops {
-            match op {
-                Op::Alu(handler, alu) => handler.call(self, alu),
-                Op::Request(handler, request) => {
-                    handler.call(self, request);
-                    if let Some(failure) = &self.failure {
-                        return Err((*failure, request));
-                    }
-                }
+            if (op.footprint.reads.0 | op.footprint.writes.0) & known.get() == 0 {
+                self.work(&op.work);
+            } else {
+                self.run_among_ramps(op);
+            }
+            if let (Some(failure), Work::Request(_, request)) = (&self.failure, &op.work) {
+                return Err((*failure, request));
             }
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn work(&mut self, work: &Work) {
+        match work {
+            Work::Alu(handler, alu) => handler.call(self, alu),
+            Work::Request(handler, request) => handler.call(self, request),
+        }
+    }
+
+    /// Whether a column is not zero in any selected row.
+    #[inline(always)]
+    fn in_any_row(&self, words: Column) -> bool {
+        let mut any = 0;
+        for (word, selected) in words.iter().zip(&self.selected) {
+            any |= word & selected;
+        }
+        any != 0
     }
 
     #[inline(always)]
@@ -118,7 +162,7 @@ impl<'a> Context<'a> {
     #[inline(always)]
     fn has_inactive_lanes(&self, mask: Sgpr) -> bool {
         let masks = self.scalars[mask].get();
-        column(|row| !masks[row] & self.selected[row]) != [0; ROWS]
+        self.in_any_row(column(|row| !masks[row]))
     }
 
     /// Which half of its wave a row is: always 0 in wave32.

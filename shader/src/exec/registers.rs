@@ -4,9 +4,13 @@ use alloc::vec::Vec;
 use core::cell::Cell;
 use core::ops::Index;
 
+use super::ramp::{Ends, Ramps};
+
 pub const LANES: usize = 32;
-/// Enough rows to hide the cost of a step, and few enough for the first-level cache.
-pub const ROWS: usize = 8;
+/// Patterns are looked for in each half of a row, which suits workgroups that are 16 wide.
+pub const HALF: usize = LANES / 2;
+/// Enough rows to hide the cost of a step. A scalar register then fills one AVX-512 vector.
+pub const ROWS: usize = 16;
 
 /// A vector register of one row.
 pub type Row = [u32; LANES];
@@ -112,15 +116,19 @@ impl Vgpr {
 
 /// Registers are cells, since the operands of one instruction may overlap.
 #[derive(Default)]
-#[repr(align(64))]
-pub struct VectorRegister([Cell<Row>; ROWS]);
+#[repr(C, align(64))]
+pub struct VectorRegister {
+    rows: [Cell<Row>; ROWS],
+    /// Valid while the register is a ramp.
+    pub ends: Cell<Ends>,
+}
 
 impl Index<usize> for VectorRegister {
     type Output = Cell<Row>;
 
     #[inline(always)]
     fn index(&self, row: usize) -> &Cell<Row> {
-        &self.0[row % ROWS]
+        &self.rows[row % ROWS]
     }
 }
 
@@ -174,6 +182,7 @@ impl ScalarFile {
 pub struct Gang {
     pub scalars: ScalarFile,
     pub vectors: Vec<VectorRegister>,
+    pub ramps: Ramps,
 }
 
 /// The unit in which LDS is allocated.

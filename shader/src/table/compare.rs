@@ -4,13 +4,13 @@ use super::Ordered;
 use crate::math::is_in_class;
 
 macro_rules! comparisons {
-    ($type:ident: $($tier:ident $number:expr, $relation:ident $operands:tt $([$trait:ident])? = $body:expr;)*) => {
+    ($type:ident: $($tier:ident $number:expr, $relation:ident $operands:tt $([$trait:ident])? = $body:expr $(, ramp $ramp:expr)?;)*) => {
         #[allow(clippy::neg_cmp_op_on_partial_ord, reason = "the negations are true of NaNs")]
         pub mod $type {
             #[allow(unused_imports)]
             use super::{Ordered, is_in_class};
 
-            $(operation!($tier $relation $operands -> bool = $body);)*
+            $(operation!($tier $relation $operands -> bool = $body $(, ramp $ramp)?);)*
 
             pub const ALL: &[crate::table::Opcode] = &[$(
                 computes!(
@@ -57,12 +57,12 @@ macro_rules! float_comparisons {
 macro_rules! integer_comparisons {
     ($($tier:ident $first:literal $type:ident $(and $never:ident $always:ident)?;)*) => {$(
         comparisons! { $type:
-            $tier $first + 1, lt(a: $type, b: $type) = a < b;
-            $tier $first + 2, eq(a: $type, b: $type) = a == b;
-            $tier $first + 3, le(a: $type, b: $type) = a <= b;
-            $tier $first + 4, gt(a: $type, b: $type) = a > b;
-            $tier $first + 5, ne(a: $type, b: $type) = a != b;
-            $tier $first + 6, ge(a: $type, b: $type) = a >= b;
+            $tier $first + 1, lt(a: $type, b: $type) = a < b, ramp true;
+            $tier $first + 2, eq(a: $type, b: $type) = a == b, ramp a.is_apart_from(b);
+            $tier $first + 3, le(a: $type, b: $type) = a <= b, ramp true;
+            $tier $first + 4, gt(a: $type, b: $type) = a > b, ramp true;
+            $tier $first + 5, ne(a: $type, b: $type) = a != b, ramp a.is_apart_from(b);
+            $tier $first + 6, ge(a: $type, b: $type) = a >= b, ramp true;
             $(
                 cold $first, $never(a: $type, b: $type) = false;
                 cold $first + 7, $always(a: $type, b: $type) = true;
@@ -82,6 +82,6 @@ integer_comparisons! {
     warm 56 u16;
     hot 64 i32 and f t;
     hot 72 u32 and f t;
-    warm 80 i64 and f t;
-    warm 88 u64 and f t;
+    hot 80 i64 and f t;
+    hot 88 u64 and f t;
 }

@@ -18,6 +18,7 @@ pub enum Control {
     Sleep,
     Halt,
     Trap,
+    Illegal,
     SendMessage,
     QueryMessage,
     GetRegister,
@@ -149,6 +150,7 @@ pub const VECTOR: &[Opcode] = {
     use Action::CrossLane as Do;
     use CrossLane::{MoveRelative, *};
     instructions! {
+        256 v_illegal, [SHORT_ONLY] => Action::Control(Illegal);
         384 v_nop => Nothing;
         411 v_pipeflush => Nothing;
         386 v_readfirstlane_b32(I32) -> I32, [SHORT_ONLY SCALAR_RESULT] => Do(ReadFirstLane);

@@ -28,12 +28,14 @@ mod lane;
 pub mod memory;
 pub mod modifier;
 pub mod scalar;
+mod span;
 mod tier;
 
 pub use control::{Condition, Control, CrossLane, Matrix};
 pub use lane::*;
 pub use memory::{Element, Part, Transfer};
 pub use row::*;
+pub use span::*;
 
 /// A set of instructions that are numbered together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,8 +1,8 @@
 //! The shape of a row of the table, and the macros that write rows.
 
-use super::{Control, CrossLane, Inputs, Matrix, Outputs, Signature, Transfer};
+use super::{Control, CrossLane, Inputs, Matrix, Outputs, Signature, Span, Transfer};
 use crate::Simd;
-use crate::exec::{Alu, AtomicHandler};
+use crate::exec::{Alu, AtomicHandler, Op};
 use crate::simd::Handler;
 
 /// One instruction.
@@ -106,6 +106,8 @@ pub enum Action {
     OutOfScope(&'static str),
 }
 
+type CompileForRamps = fn(Simd) -> Option<Handler<Op>>;
+
 /// A function of one lane's operands.
 #[derive(Debug)]
 pub struct Arithmetic {
@@ -113,6 +115,8 @@ pub struct Arithmetic {
     pub apply: fn(Inputs) -> Outputs,
     /// The host code for it, if there is some for that choice of scalar sources (a bit for each).
     pub compile: fn(Simd, u8) -> Option<Handler<Alu>>,
+    /// The host code for sources that are ramps, if it can keep them so.
+    pub on_ramps: Option<CompileForRamps>,
     /// What it does when an integer result is clamped.
     pub saturating: Option<&'static Arithmetic>,
     /// The result before rounding, as the terms of `a * b + c`, if the rounding mode matters.
@@ -130,6 +134,12 @@ pub trait Operation {
     fn shortcut(inputs: Inputs) -> Outputs {
         Self::apply(inputs)
     }
+
+    /// Whether sources like these give a ramp: see [`Span`].
+    #[inline(always)]
+    fn keeps_ramps(_: [Span; 3]) -> bool {
+        false
+    }
 }
 
 /// Binds a row's named operands, and evaluates an expression of them.
@@ -140,6 +150,15 @@ macro_rules! with_operands {
             #[allow(unused_variables)]
             let $operand = <$type as $crate::table::Input>::take(&mut inputs);
         )*
+        $body
+    }};
+}
+
+/// Like [`with_operands`], but the names stand for [`Span`]s.
+macro_rules! with_spans {
+    ($spans:ident, ($($operand:ident: $type:ty),*), $body:expr) => {{
+        #[allow(unused_variables)]
+        let [$($operand,)* ..] = $spans;
         $body
     }};
 }
@@ -170,6 +189,7 @@ macro_rules! signature {
 /// Defines a type that implements [`Operation`], and its `ARITHMETIC`.
 macro_rules! operation {
     ($tier:ident $name:ident $operands:tt -> $result:ty = $body:expr
+        $(, ramp $ramp:expr)?
         $(, usually $usual:expr => $shortcut:expr)?
         $(, saturating $saturating:expr)?
         $(, exact $exact:expr)?
@@ -196,6 +216,13 @@ macro_rules! operation {
                     })
                 }
             )?
+
+            $(
+                #[inline(always)]
+                fn keeps_ramps(spans: [$crate::table::Span; 3]) -> bool {
+                    with_spans!(spans, $operands, $ramp)
+                }
+            )?
         }
 
         impl $name {
@@ -203,6 +230,10 @@ macro_rules! operation {
                 signature: <Self as $crate::table::Operation>::SIGNATURE,
                 apply: <Self as $crate::table::Operation>::apply,
                 compile: $crate::table::tier::$tier::<Self>,
+                on_ramps: optional!($({
+                    let _ = stringify!($ramp);
+                    $crate::table::tier::on_ramps::<Self>
+                })?),
                 saturating: optional!($({
                     operation!(cold Saturating $operands -> $result = $saturating);
                     Saturating::ARITHMETIC
@@ -231,6 +262,7 @@ macro_rules! arithmetic {
     (pub const $table:ident;
         $($tier:ident $number:literal $name:ident $operands:tt -> $result:ty $([$($trait:ident)*])?
             = $body:expr
+            $(, ramp $ramp:expr)?
             $(, usually $usual:expr => $shortcut:expr)?
             $(, saturating $saturating:expr)?
             $(, exact $exact:expr)?;
@@ -238,7 +270,8 @@ macro_rules! arithmetic {
         $(= $alias_number:literal $alias:ident $([$($alias_trait:ident)*])? is $original:ty;)*
     ) => {
         $(operation!($tier $name $operands -> $result = $body
-            $(, usually $usual => $shortcut)? $(, saturating $saturating)? $(, exact $exact)?);
+            $(, ramp $ramp)? $(, usually $usual => $shortcut)?
+            $(, saturating $saturating)? $(, exact $exact)?);
         )*
         pub const $table: &[$crate::table::Opcode] = &[
             $(computes!($number, stringify!($name), $name::ARITHMETIC, traits!($($($trait)*)?)),)*

@@ -2,7 +2,8 @@
 
 use super::Operation;
 use crate::Simd;
-use crate::exec::{Alu, LaneByLane, Lanewise, Wavewise};
+use crate::exec::ramp::OnRamps;
+use crate::exec::{Alu, LaneByLane, Lanewise, Op, Wavewise};
 use crate::simd::Handler;
 
 /// The code for one of the listed values of [`Alu::scalars`]. With no vector source, only an
@@ -44,4 +45,9 @@ pub fn cold<O>(_: Simd, _: u8) -> Option<Handler<Alu>> {
 /// A scalar instruction. Its vector code runs across waves.
 pub fn salu<O: Operation>(simd: Simd, _: u8) -> Option<Handler<Alu>> {
     Some(simd.compile::<Wavewise<O>>())
+}
+
+/// The code of a row that has a `ramp` clause.
+pub fn on_ramps<O: Operation>(simd: Simd) -> Option<Handler<Op>> {
+    simd.compile_for_best::<OnRamps<O>>()
 }

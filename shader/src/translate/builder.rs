@@ -3,7 +3,8 @@
 use super::planning::Planning;
 use super::{CodeCache, Exit, Site};
 use crate::exec::cross_lane::{JoinMask, SplitMask};
-use crate::exec::{Alu, LaneByLane, Lanewise, Op, Sgpr, Source, Vgpr};
+use crate::exec::ramp::{Footprint, Registers};
+use crate::exec::{Alu, LaneByLane, Lanewise, Op, Request, Sgpr, Source, Vgpr, Work};
 use crate::isa::{Format, INLINE_FLOATS, Operand};
 use crate::math::{Rounding, to_half};
 use crate::simd::{Handler, Step};
@@ -66,6 +67,33 @@ impl Alu {
         alu
     }
 
+    /// What vector arithmetic uses, and whether all its operands could be ramps.
+    fn footprint(&self) -> (Footprint, bool) {
+        let signature = self.arithmetic.signature;
+        let writes = Registers::of(Vgpr(self.result), signature.result.registers());
+        let mut could_be_ramps = writes.0.count_ones() == signature.result.registers()
+            && self.scalars & Self::FLIPS == 0;
+        let mut reads = if signature.result.is_16_bit() { writes } else { Registers::NONE };
+        for (index, (source, of)) in self.sources.iter().zip(signature.sources).enumerate() {
+            for &register in source
+                .registers
+                .iter()
+                .take(of.registers() as usize)
+                .filter(|_| self.scalars & 1 << index == 0)
+            {
+                let register = Registers::of(Vgpr(register), 1);
+                could_be_ramps &= register != Registers::NONE && !of.is_16_bit();
+                reads = reads.and(register);
+            }
+        }
+        let starts_a_ramp =
+            could_be_ramps && reads == Registers::NONE && self.arithmetic.on_ramps.is_some();
+        (
+            Footprint { reads: if starts_a_ramp { Registers::SCALARS } else { reads }, writes },
+            could_be_ramps,
+        )
+    }
+
     /// A copy, or the operands of a step that needs no arithmetic from the table.
     pub fn moving(result: u16, values: &[Value]) -> Self {
         Self::new(v_mov_b32::ARITHMETIC, result, values)
@@ -82,6 +110,8 @@ pub struct Builder<'a> {
     pub position: u16,
     pub planning: Planning,
     start: u64,
+    /// The vector registers that the instruction in hand has named so far.
+    pub named: Registers,
     row_exec_is_current: bool,
     next_vector: Vgpr,
     next_scalar: Sgpr,
@@ -98,6 +128,7 @@ impl<'a> Builder<'a> {
             position: 0,
             planning: Planning::default(),
             start: site.pc,
+            named: Registers::NONE,
             row_exec_is_current: false,
             next_vector: Vgpr::TEMPORARY,
             next_scalar: Sgpr::TEMPORARY,
@@ -110,6 +141,7 @@ impl<'a> Builder<'a> {
         self.position = self.site.pc.wrapping_sub(self.start) as u16;
         self.site.pc = self.site.pc.wrapping_add(instruction.size() as u64);
         (self.next_vector, self.next_scalar) = (Vgpr::TEMPORARY, Sgpr::TEMPORARY);
+        self.named = Registers::NONE;
         let mut exit = None;
         match (instruction.opcode.action, instruction.format) {
             (Action::Nothing, _) => {}
@@ -140,10 +172,19 @@ impl<'a> Builder<'a> {
         self.site.wave_size == WaveSize::Wave64
     }
 
-    pub fn push(&mut self, op: Op) {
-        if let Err(error) = heap::push(&mut self.cache.ops, op) {
+    pub fn push(&mut self, work: Work, footprint: Footprint, on_ramps: Option<Handler<Op>>) {
+        if let Err(error) = heap::push(&mut self.cache.ops, Op { work, footprint, on_ramps }) {
             self.error.get_or_insert(error.into());
         }
+    }
+
+    pub fn push_request(
+        &mut self,
+        handler: Handler<Request>,
+        request: Request,
+        footprint: Footprint,
+    ) {
+        self.push(Work::Request(handler, request), footprint, None);
     }
 
     /// The slot of the first of `count` vector registers.
@@ -152,7 +193,9 @@ impl<'a> Builder<'a> {
         if end > limit {
             self.error.get_or_insert(FaultKind::Register { register: end - 1, limit });
         }
-        Vgpr::V0.plus(first.into())
+        let slot = Vgpr::V0.plus(first.into());
+        self.named = self.named.and(Registers::of(slot, count));
+        slot
     }
 
     /// The slot to read a scalar register from.
@@ -257,7 +300,10 @@ impl<'a> Builder<'a> {
             alu.sources[index].flip = [0; 2];
             alu.scalars &= !(1 << index);
         };
-        self.push(Op::Alu(handler, alu));
+        let (footprint, allows_ramps) = alu.footprint();
+        let on_ramps =
+            alu.arithmetic.on_ramps.filter(|_| allows_ramps).and_then(|compile| compile(self.simd));
+        self.push(Work::Alu(handler, alu), footprint, on_ramps);
         self.wrote_vectors(Vgpr(alu.result), signature.result.registers());
         self.wrote_scalars(alu.carry_out, 1);
     }
@@ -265,14 +311,19 @@ impl<'a> Builder<'a> {
     /// Emits scalar arithmetic.
     pub fn scalar(&mut self, arithmetic: &'static Arithmetic, result: Sgpr, values: &[Value]) {
         if let Some(handler) = (arithmetic.compile)(self.simd, 0) {
-            self.push(Op::Alu(handler, Alu::new(arithmetic, result.0.into(), values)));
+            self.push(
+                Work::Alu(handler, Alu::new(arithmetic, result.0.into(), values)),
+                Footprint::NONE,
+                None,
+            );
         }
         self.wrote_scalars(result, arithmetic.signature.result.registers());
     }
 
     /// Emits a step that writes one vector register.
     pub fn vector_step<S: Step<Operands = Alu>>(&mut self, alu: Alu) {
-        self.push(Op::Alu(self.simd.compile::<S>(), alu));
+        let footprint = Footprint { reads: self.named, writes: Registers::of(Vgpr(alu.result), 1) };
+        self.push(Work::Alu(self.simd.compile::<S>(), alu), footprint, None);
         self.wrote_vectors(Vgpr(alu.result), 1);
     }
 
@@ -283,7 +334,13 @@ impl<'a> Builder<'a> {
         count: u32,
         values: &[Value],
     ) {
-        self.push(Op::Alu(self.simd.compile::<S>(), Alu::moving(result.0.into(), values)));
+        let reads =
+            if values.iter().all(|value| value.is_scalar) { Registers::NONE } else { self.named };
+        self.push(
+            Work::Alu(self.simd.compile::<S>(), Alu::moving(result.0.into(), values)),
+            Footprint::reading(reads),
+            None,
+        );
         self.wrote_scalars(result, count);
     }
 

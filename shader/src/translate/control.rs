@@ -3,15 +3,16 @@
 use super::builder::{Builder, Value};
 use super::{BlockId, Exit, Pause, Site};
 use crate::exec::cross_lane::{AcquireFence, FullFence, ReadClock, ReadDoorbellId};
+use crate::exec::ramp::Footprint;
 use crate::exec::relative::MoveScalar;
-use crate::exec::{Op, Request, Sgpr, Vgpr};
+use crate::exec::{Request, Sgpr, Vgpr};
 use crate::isa::{Operand, Operands};
 use crate::math::{choose, extract};
 use crate::simd::Handler;
 use crate::table::modifier::{keep_bits, rotate_bits, set_bits};
 use crate::table::scalar::{s_mov_b32, s_mov_b64};
 use crate::table::{Arithmetic, Condition, Control, Traits, Type};
-use crate::{FaultKind, Instruction, OutOfMemory};
+use crate::{DecodeError, FaultKind, Instruction, OutOfMemory};
 
 /// The trap that a debugger would stop at. Without one, the wave goes on.
 const DEBUG_TRAP: u8 = 3;
@@ -128,6 +129,7 @@ impl Builder<'_> {
             Control::Trap if immediate as u8 != DEBUG_TRAP => {
                 return Err(FaultKind::Trap { id: immediate as u8 });
             }
+            Control::Illegal => return Err(DecodeError::Unknown(immediate.into()).into()),
             Control::Halt if immediate != 0 => return Err(FaultKind::Halted),
             Control::SetRegister if hardware_field(immediate).0 == hardware_register::MODE => {
                 let ((_, at, mask), new) = (hardware_field(immediate), self.scalar_temporary());
@@ -232,7 +234,7 @@ impl Builder<'_> {
             let data = [source, result].map(|first| Vgpr(first.plus(word).0.into()));
             let request =
                 Request { data, offset: operands.opcode.traits.bits() as i32, ..self.request() };
-            self.push(Op::Request(Handler::portable::<MoveScalar>(), request));
+            self.push_request(Handler::portable::<MoveScalar>(), request, Footprint::NONE);
         }
         self.wrote_scalars(Sgpr(0), 128);
     }

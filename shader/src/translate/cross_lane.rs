@@ -2,8 +2,9 @@
 
 use super::builder::{Builder, Value};
 use crate::exec::cross_lane::{ReadFirstLane, ReadLane, Shuffle, SwapRows, WriteLane, shuffle};
+use crate::exec::ramp::{Footprint, Registers};
 use crate::exec::relative::MoveVector;
-use crate::exec::{Alu, Op, Request, Sgpr, Source, Vgpr, matrix_handler, matrix_variant};
+use crate::exec::{Alu, Request, Sgpr, Source, Vgpr, Work, matrix_handler, matrix_variant};
 use crate::isa::{Dpp, Operand, Operands};
 use crate::math::{choose, extract};
 use crate::simd::Handler;
@@ -176,7 +177,11 @@ impl Builder<'_> {
             mask,
             ..self.request()
         };
-        self.push(Op::Request(Handler::portable::<MoveVector>(), request));
+        self.push_request(
+            Handler::portable::<MoveVector>(),
+            request,
+            Footprint::changing(Registers::ALL),
+        );
         self.wrote_vectors(Vgpr::V0, 256);
     }
 
@@ -225,7 +230,11 @@ impl Builder<'_> {
         let result = self.vector_result(operands.result, count);
         let alu =
             Alu { variant: matrix_variant(operands), ..Alu::moving(result.0, &[a, b, addend]) };
-        self.push(Op::Alu(matrix_handler(self.simd, matrix), alu));
+        self.push(
+            Work::Alu(matrix_handler(self.simd, matrix), alu),
+            Footprint::changing(self.named),
+            None,
+        );
         self.wrote_vectors(result, count);
     }
 }

@@ -6,14 +6,15 @@ use crate::exec::cross_lane::{Pull, Push, Swizzle};
 use crate::exec::memory::{
     Address, Addressing, Count, Formatted, ScalarBufferLoad, scalar_load_handler, transfer_handler,
 };
-use crate::exec::{Alu, Op, Request, Sgpr, Source, Vgpr};
+use crate::exec::ramp::{Footprint, Registers};
+use crate::exec::{Alu, Request, Sgpr, Source, Vgpr};
 use crate::isa::{DsFields, Format, Operand};
 use crate::math::choose;
 use crate::simd::Handler;
 use crate::table::integer::v_lshlrev_b32;
 use crate::table::memory::NO_GDS;
 use crate::table::modifier::keep_bits;
-use crate::table::{Action, CrossLane, Element, Opcode, Traits, Transfer, Type};
+use crate::table::{Action, CrossLane, Element, Opcode, Part, Traits, Transfer, Type};
 
 /// The registers of an access. An atomic has no result unless it returns the old value.
 #[derive(Clone, Copy)]
@@ -93,7 +94,16 @@ impl Builder<'_> {
             request.result = self.vgpr(result, registers).0;
             self.wrote_vectors(Vgpr(request.result), registers);
         }
-        self.push(Op::Request(handler, request));
+        let writes = Registers::of(Vgpr(request.result), registers);
+        let reads = match opcode.action {
+            // These have their addresses from the plan, which fills them in if it needs to.
+            Action::Transfer(Transfer::Load(Element { part: Part::Whole, .. })) => Registers::NONE,
+            Action::Transfer(transfer @ Transfer::Store(_)) => {
+                Registers::of(request.data[0], transfer.registers())
+            }
+            _ => self.named,
+        };
+        self.push_request(handler, request, Footprint { reads, writes });
     }
 
     /// Four times each lane's number.
@@ -228,10 +238,11 @@ impl Builder<'_> {
                     Handler::portable::<Count<true>>(),
                     Handler::portable::<Count<false>>(),
                 );
-                self.push(Op::Request(
+                self.push_request(
                     handler,
                     Request { result: result.0, mask, writes: true, ..request },
-                ));
+                    Footprint::changing(self.named),
+                );
                 self.wrote_vectors(result, 1);
             }
         }
@@ -251,7 +262,7 @@ impl Builder<'_> {
             true => Handler::portable::<ScalarBufferLoad>(),
             false => scalar_load_handler(self.simd, transfer.registers()),
         };
-        self.push(Op::Request(handler, request));
+        self.push_request(handler, request, Footprint::NONE);
         self.wrote_scalars(result, transfer.registers());
     }
 }

@@ -97,6 +97,10 @@ impl CodeCache {
         self.index.iter_mut().for_each(HashMap::clear);
     }
 
+    pub(crate) fn simd(&mut self) -> Simd {
+        *self.simd.get_or_insert_with(Simd::best)
+    }
+
     pub(crate) fn is_full(&self) -> bool {
         self.ops.len() + self.blocks.len() >= Self::CAPACITY
     }
@@ -134,7 +138,7 @@ impl CodeCache {
     #[cold]
     pub(crate) fn translate(&mut self, id: BlockId, bus: &mut Bus<'_>) -> Result<(), FaultKind> {
         let (site, first_op) = (self.block(id).site, self.ops.len());
-        let simd = *self.simd.get_or_insert_with(Simd::best);
+        let simd = self.simd();
         let mut builder = Builder::new(self, simd, site);
         let mut instructions = 0;
         let exit = loop {

@@ -3,8 +3,9 @@
 use core::ops::Range;
 
 use super::builder::Builder;
-use crate::exec::memory::{Address, Addressing, PLANS, locate_handler};
-use crate::exec::{Op, Request, Sgpr};
+use crate::exec::memory::{Address, Addressing, PLANS, locate_handler, locate_ramp_handler};
+use crate::exec::ramp::{Footprint, Registers};
+use crate::exec::{Op, Request, Sgpr, Vgpr, Work};
 
 /// A plan whose address operands have not changed since it was made.
 #[derive(Clone, Copy)]
@@ -66,7 +67,8 @@ impl Builder<'_> {
     pub(super) fn planned(&mut self, request: Request) -> Request {
         for (plan, open) in self.planning.open.iter().enumerate() {
             if let Some(open) = open.filter(|open| open.address == request.address)
-                && let Some(Op::Request(_, locate)) = self.cache.ops.get_mut(open.step)
+                && let Some(Op { work: Work::Request(_, locate), .. }) =
+                    self.cache.ops.get_mut(open.step)
                 && join(locate, &request)
             {
                 return Request { plan: plan as u8, ..request };
@@ -82,7 +84,17 @@ impl Builder<'_> {
             Some(Open { address: request.address, step: self.cache.ops.len() });
         self.planning.made += 1;
         let request = Request { plan: plan as u8, extent: request.element.bytes.into(), ..request };
-        self.push(Op::Request(locate_handler(self.simd, &request.address), request));
+        let vectors = request.address.vector;
+        let reads = Registers::of(vectors[0], 1).and(Registers::of(vectors[1], 1));
+        let could_be_ramps = vectors
+            .iter()
+            .all(|&vector| vector == Vgpr::ZERO || Registers::of(vector, 1) != Registers::NONE);
+        let on_ramps = locate_ramp_handler(self.simd, &request.address).filter(|_| could_be_ramps);
+        self.push(
+            Work::Request(locate_handler(self.simd, &request.address), request),
+            Footprint::reading(reads),
+            on_ramps,
+        );
         request
     }
 }

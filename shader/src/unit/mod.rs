@@ -3,11 +3,13 @@
 mod run;
 mod schedule;
 mod start;
+mod template;
 
 use alloc::vec::Vec;
 use core::fmt;
 use core::ops::Range;
 
+use crate::exec::memory::Plans;
 use crate::exec::{Gang, LdsBlock};
 use crate::translate::Site;
 use crate::{CodeCache, Fault, Launch, LaunchError, Memory};
@@ -40,6 +42,7 @@ pub enum Stop {
 pub struct ComputeUnit {
     gangs: Vec<Gang>,
     lds: Vec<LdsBlock>,
+    plans: Plans,
     dispatch: Dispatch,
     schedule: Schedule,
     sites: [Site; UNIT_ROWS],

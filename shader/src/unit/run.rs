@@ -3,6 +3,7 @@
 use super::schedule::{Party, Schedule};
 use super::start::{Dispatch, UNIT_ROWS};
 use super::{ComputeUnit, Stop};
+use crate::exec::memory::{Bus, Layout};
 use crate::exec::{Bits, Context, Gang, LANES, ROWS, Sgpr};
 use crate::mode::Mode;
 use crate::translate::{BlockId, Exit, Pause, Site};
@@ -42,9 +43,16 @@ impl<'a> Runner<'a> {
         memory: &'a dyn Memory,
         budget: &mut u64,
     ) -> Stop {
-        let ComputeUnit { gangs, lds, dispatch, schedule, sites } = unit;
+        let ComputeUnit { gangs, lds, plans, dispatch, schedule, sites } = unit;
         let Some(first) = gangs.first() else { return Stop::Finished };
-        let context = Context::new(launch, memory, first, lds, dispatch.scratch);
+        let context = Context::new(
+            launch,
+            Bus::new(memory),
+            Layout::new(launch, lds, dispatch.scratch),
+            first,
+            plans,
+            code.simd(),
+        );
         let allowed = i64::try_from(*budget).unwrap_or(i64::MAX);
         let mut runner = Self {
             context,
@@ -150,7 +158,7 @@ impl<'a> Runner<'a> {
     fn run_party(&mut self, mut party: Party) -> Result<(), Halt> {
         let (gang, rows) = (party.gang(), party.gang_rows());
         let (file, row_count) = (&self.gangs[gang].scalars, i64::from(rows.0.count_ones()));
-        self.context.select(&self.gangs[gang], rows);
+        self.context.select(&self.gangs[gang], rows, self.schedule.live_rows(gang));
         loop {
             let block = self.code.block(party.block);
             if let Err((failure, request)) = self.context.run(self.code.ops(block)) {

@@ -153,6 +153,12 @@ impl Schedule {
         self.live &= !party.rows;
     }
 
+    /// A gang's rows that have not ended.
+    #[inline(always)]
+    pub fn live_rows(&self, gang: usize) -> Bits {
+        Bits(self.live >> (gang * ROWS) & Bits::below(ROWS as u32).0)
+    }
+
     /// Whether a party has all the rows that have not ended.
     pub fn is_everyone(&self, party: Party) -> bool {
         self.live == party.rows

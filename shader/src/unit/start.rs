@@ -3,7 +3,8 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use crate::exec::{Bits, Gang, LANES, LdsBlock, ROWS, Row, Sgpr, Vgpr, column, lanes};
+use super::template::Template;
+use crate::exec::{Bits, Gang, LANES, LdsBlock, ROWS, Sgpr, Vgpr, column, lanes};
 use crate::math::extract;
 use crate::mode::Mode;
 use crate::translate::Site;
@@ -26,7 +27,7 @@ pub fn prepare(
     heap::grow(gangs, gang_count)?;
     for (index, gang) in gangs.iter_mut().enumerate().take(gang_count) {
         heap::grow(&mut gang.vectors, Vgpr::V0.plus(launch.vector_registers().into()).0.into())?;
-        for row in 0..ROWS {
+        for row in (0..ROWS).take(at_once * rows) {
             let first = row as u32 * LANES as u32 % launch.wave_size.lanes();
             gang.vectors[usize::from(Vgpr::LANE_ID.0)][row].set(lanes(|lane| first + lane as u32));
         }
@@ -43,39 +44,6 @@ pub fn prepare(
         }
     }
     Ok(())
-}
-
-/// What the rows of a workgroup of one size begin with.
-#[derive(Default)]
-struct Template {
-    /// The size, and how many axes have their ids set.
-    shape: ([u32; 3], u32),
-    /// The packed work-item ids for `v0`.
-    ids: [Row; UNIT_ROWS],
-    exec: [[u32; 2]; UNIT_ROWS],
-    rows: u32,
-    waves: u32,
-    wave_rows: u32,
-}
-
-impl Template {
-    #[cold]
-    fn fill(&mut self, shape @ ([width, height, depth], axes): ([u32; 3], u32), wave_rows: u32) {
-        let count = width * height * depth;
-        self.waves = count.div_ceil(wave_rows * LANES as u32);
-        (self.shape, self.wave_rows, self.rows) = (shape, wave_rows, self.waves * wave_rows);
-        let ids = (0..depth).flat_map(|z| {
-            (0..height).flat_map(move |y| (0..width).map(move |x| x | y << 10 | z << 20))
-        });
-        for (slot, id) in self.ids.as_flattened_mut().iter_mut().zip(ids) {
-            *slot = id & Bits::below(10 * axes).0;
-        }
-        for (row, exec) in (0..self.rows).zip(&mut self.exec) {
-            let active = |row: u32| Bits::below(count.saturating_sub(row * LANES as u32)).0;
-            *exec =
-                if wave_rows == 1 { [active(row), 0] } else { [active(row & !1), active(row | 1)] };
-        }
-    }
 }
 
 /// The workgroups that a unit has taken on.
@@ -147,45 +115,38 @@ impl Dispatch {
 
     /// Sets up the next workgroups, and returns their rows.
     pub fn start_next(&mut self, gangs: &[Gang]) -> u32 {
-        let (rsrc2, wave_rows) = (self.launch.rsrc2, self.launch.wave_size.rows());
-        let (user_sgprs, axes) = (extract(rsrc2, 1, 5), extract(rsrc2, 11, 2).min(2) + 1);
-        let mut live = 0u32;
-        for index in 0..self.at_once {
-            let Some(id) = self.take_id() else { break };
-            self.running[index] = id;
+        let mut sizes = [[0; 3]; ROWS];
+        let mut count = 0;
+        while count < self.at_once
+            && let Some(id) = self.take_id()
+        {
             let Launch { grid, workgroup, .. } = &self.launch;
-            let size =
+            sizes[count] =
                 [0, 1, 2].map(|axis| workgroup[axis].min(grid[axis] - id[axis] * workgroup[axis]));
-            if (self.template.shape, self.template.wave_rows) != ((size, axes), wave_rows) {
-                self.template.fill((size, axes), wave_rows);
-            }
-            let (template, first) = (&self.template, index * self.rows_each);
-            live |= Bits::below(template.rows).0 << first;
-
-            for (own_row, (ids, exec)) in
-                (0..template.rows).zip(template.ids.iter().zip(template.exec))
-            {
-                let row = first + own_row as usize;
-                let gang = &gangs[row / ROWS];
-                gang.vectors[usize::from(Vgpr::V0.0)][row].set(*ids);
-                gang.scalars.at(Sgpr::EXEC, row).set(exec[0]);
-                gang.scalars.at(Sgpr::EXEC.plus(1), row).set(exec[1]);
-                let wave = own_row >> (wave_rows - 1);
-                let info = u32::from(wave == 0) << 31 | wave << 20 | template.waves;
-                // Bits 7 to 10 say which of these follow the user's registers.
-                let mut register = Sgpr(user_sgprs as u8);
-                for (bit, value) in (7..).zip([id[0], id[1], id[2], info]) {
-                    if rsrc2 >> bit & 1 != 0 {
-                        gang.scalars.at(register, row).set(value);
-                        register = register.plus(1);
-                    }
-                }
-            }
+            self.running[count] = id;
+            count += 1;
         }
-        for gang in gangs.iter().take(((u32::BITS - live.leading_zeros()) as usize).div_ceil(ROWS))
+        self.template.fit(&self.launch, self.rows_each, &sizes[..count]);
+
+        let (rsrc2, live) = (self.launch.rsrc2, self.template.live);
+        let user_sgprs = extract(rsrc2, 1, 5);
+        for (index, gang) in gangs
+            .iter()
+            .enumerate()
+            .take_while(|(index, _)| live.unbounded_shr((index * ROWS) as u32) != 0)
         {
             for (register, &value) in (0..user_sgprs as u8).zip(&self.launch.user_sgprs) {
                 gang.scalars[Sgpr(register)].set([value; ROWS]);
+            }
+            let pattern = self.template.apply(index, gang);
+            // Bits 7 to 10 say which of the three ids and the wave's place follow those registers.
+            for (register, item) in (user_sgprs as u8..).zip(Bits(extract(rsrc2, 7, 4))) {
+                gang.scalars[Sgpr(register)].set(match item {
+                    0..3 => {
+                        column(|row| self.running[pattern.workgroups[row] as usize % ROWS][item])
+                    }
+                    _ => pattern.places,
+                });
             }
         }
         live

@@ -19,12 +19,17 @@ const OLD: u32 = 0xaaaa_bbbb;
 /// Each case is some code, the values of `v1` to `v3` and of `s9` to `s11`, and `v0` afterwards.
 fn check(rsrc1: u32, cases: &[(&str, [u32; 3], u32)]) {
     for &(source, inputs, expected) in cases {
-        let mut wave = Wave::new(|register, _| inputs.get(register.wrapping_sub(1)).copied().unwrap_or(OLD));
+        let mut wave =
+            Wave::new(|register, _| inputs.get(register.wrapping_sub(1)).copied().unwrap_or(OLD));
         wave.s[1..4].copy_from_slice(&inputs);
         let mut bench = Bench::new(source, Wave32);
         bench.launch.rsrc1 = rsrc1;
         for result in bench.results(wave) {
-            assert!(result.v[..32].iter().all(|lane| lane[0] == expected), "{source} of {inputs:x?} gives {:#x}, not {expected:#x}", result.v[0][0]);
+            assert!(
+                result.v[..32].iter().all(|lane| lane[0] == expected),
+                "{source} of {inputs:x?} gives {:#x}, not {expected:#x}",
+                result.v[0][0]
+            );
         }
     }
 }
@@ -198,10 +203,17 @@ fn wide_integers_match_the_host_in_the_active_lanes() {
         ("v_lshlrev_b64 v[0:1], v4, v[2:3]", |a, b| a << (b & 63)),
         ("v_lshrrev_b64 v[0:1], v4, v[2:3]", |a, b| a >> (b & 63)),
         ("v_ashrrev_i64 v[0:1], v4, v[2:3]", |a, b| (a as i64 >> (b & 63)) as u64),
-        ("v_mad_u64_u32 v[0:1], null, v2, v3, v[4:5]", |a, b| b.wrapping_add((a >> 32) * (a & 0xffff_ffff))),
-        ("v_mad_i64_i32 v[0:1], null, v2, v3, v[4:5]", |a, b| b.wrapping_add_signed((a as i64 >> 32) * i64::from(a as i32))),
+        ("v_mad_u64_u32 v[0:1], null, v2, v3, v[4:5]", |a, b| {
+            b.wrapping_add((a >> 32) * (a & 0xffff_ffff))
+        }),
+        ("v_mad_i64_i32 v[0:1], null, v2, v3, v[4:5]", |a, b| {
+            b.wrapping_add_signed((a as i64 >> 32) * i64::from(a as i32))
+        }),
         ("v_add_co_u32 v0, vcc, v2, v4; v_add_co_ci_u32 v1, vcc, v3, v5, vcc", u64::wrapping_add),
-        ("v_sub_co_u32 v0, s[8:9], v2, v4; v_sub_co_ci_u32 v1, null, v3, v5, s[8:9]", u64::wrapping_sub),
+        (
+            "v_sub_co_u32 v0, s[8:9], v2, v4; v_sub_co_ci_u32 v1, null, v3, v5, s[8:9]",
+            u64::wrapping_sub,
+        ),
     ];
     let mut random = Random::new(4);
     for (source, reference) in cases.into_iter().cycle().take(70) {
@@ -209,7 +221,11 @@ fn wide_integers_match_the_host_in_the_active_lanes() {
         for result in Bench::new(source, Wave64).results(wave) {
             for lane in 0..64 {
                 let computed = reference(wave.pair(lane, 2), wave.pair(lane, 4));
-                assert_eq!(result.pair(lane, 0), if wave.is_active(lane) { computed } else { wave.pair(lane, 0) }, "{source}");
+                assert_eq!(
+                    result.pair(lane, 0),
+                    if wave.is_active(lane) { computed } else { wave.pair(lane, 0) },
+                    "{source}"
+                );
             }
         }
     }

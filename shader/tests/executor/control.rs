@@ -3,7 +3,9 @@
 use std::sync::atomic::Ordering::SeqCst;
 
 use aqueduct_shader::WaveSize::{Wave32, Wave64};
-use aqueduct_shader::{CodeCache, ComputeUnit, DecodeError, FaultKind, Launch, LaunchError, Simd, Stop};
+use aqueduct_shader::{
+    CodeCache, ComputeUnit, DecodeError, FaultKind, Launch, LaunchError, Simd, Stop,
+};
 
 use crate::support::assembler::assemble;
 use crate::support::gpu::{CLOCK, CODE, Gpu, launch};
@@ -24,8 +26,18 @@ fn each_work_item_of_a_ragged_grid_runs_once() {
         v_mad_u32_u24 v1, s4, s8, v1; v_mad_u32_u24 v2, s5, s9, v2; v_mad_u32_u24 v3, s6, s10, v3
         v_mad_u32_u24 v2, v3, 11, v2; v_mad_u32_u24 v1, v2, 37, v1; v_lshlrev_b32 v1, 2, v1; v_mov_b32 v2, 1
         global_atomic_add_u32 v1, v2, s[2:3] offset:16; s_endpgm";
-    for (workgroup, wave_size) in [([1, 1, 1], Wave32), ([5, 3, 2], Wave64), ([16, 6, 1], Wave32), ([32, 8, 4], Wave32), ([20, 10, 5], Wave64)] {
-        let gpu = gpu(Launch { grid: [37, 11, 7], workgroup, ..launch(1, wave_size) }, source, 4 + 37 * 11 * 7);
+    for (workgroup, wave_size) in [
+        ([1, 1, 1], Wave32),
+        ([5, 3, 2], Wave64),
+        ([16, 6, 1], Wave32),
+        ([32, 8, 4], Wave32),
+        ([20, 10, 5], Wave64),
+    ] {
+        let gpu = gpu(
+            Launch { grid: [37, 11, 7], workgroup, ..launch(1, wave_size) },
+            source,
+            4 + 37 * 11 * 7,
+        );
         (0..3).for_each(|axis| gpu.data.word(axis).store(workgroup[axis], SeqCst));
         gpu.run(Simd::best()).unwrap();
         assert!(gpu.words()[4..].iter().all(|&count| count == 1), "{workgroup:?}");
@@ -41,8 +53,18 @@ const EXCHANGE: &str = "v_readfirstlane_b32 s8, v0; s_load_b32 s9, s[2:3], 0x0
 
 #[test]
 fn barriers_hold_however_the_run_is_cut_up() {
-    for (size, wave_size, step) in [(96, Wave32, 1), (64, Wave32, 100), (1024, Wave32, 3), (320, Wave64, 1), (1024, Wave64, u64::MAX)] {
-        let gpu = gpu(Launch { grid: [5 * size, 1, 1], lds_bytes: 4 * size, ..launch(size, wave_size) }, EXCHANGE, 1 + 5 * size);
+    for (size, wave_size, step) in [
+        (96, Wave32, 1),
+        (64, Wave32, 100),
+        (1024, Wave32, 3),
+        (320, Wave64, 1),
+        (1024, Wave64, u64::MAX),
+    ] {
+        let gpu = gpu(
+            Launch { grid: [5 * size, 1, 1], lds_bytes: 4 * size, ..launch(size, wave_size) },
+            EXCHANGE,
+            1 + 5 * size,
+        );
         gpu.data.word(0).store(size, SeqCst);
         let (mut unit, mut caches) = (gpu.start(), [CodeCache::new(), CodeCache::new()]);
         for round in 0.. {
@@ -54,7 +76,8 @@ fn barriers_hold_however_the_run_is_cut_up() {
                 stop => assert_eq!(stop, Stop::OutOfBudget),
             }
         }
-        let expected: Vec<u32> = (0..5 * size).map(|item| item / size * size + size - 1 - item % size).collect();
+        let expected: Vec<u32> =
+            (0..5 * size).map(|item| item / size * size + size - 1 - item % size).collect();
         assert_eq!(gpu.words()[1..], expected, "{size} items");
     }
 }
@@ -84,7 +107,15 @@ fn a_wave_can_wait_for_the_host() {
     let gpu = gpu(launch(128, Wave64), source, 1);
     let (mut unit, mut code) = (gpu.start(), CodeCache::new());
     let mut run = || unit.run(&mut code, &gpu, &mut 1_000_000);
-    assert_eq!([run(), run(), run(), run()], [Stop::Interrupt { payload: 0 }, Stop::Interrupt { payload: 64 }, Stop::Sleeping, Stop::Sleeping]);
+    assert_eq!(
+        [run(), run(), run(), run()],
+        [
+            Stop::Interrupt { payload: 0 },
+            Stop::Interrupt { payload: 64 },
+            Stop::Sleeping,
+            Stop::Sleeping
+        ]
+    );
     gpu.data.word(0).store(1, SeqCst);
     assert_eq!(run(), Stop::Finished);
 }
@@ -99,7 +130,11 @@ fn functions_recurse_to_a_depth_of_their_own() {
         s_sub_u32 s8, s8, 1; s_call_b64 s[30:31], @sum
         s_sub_u32 s32, s32, 8; scratch_load_b64 v[2:3], off, s32; v_readfirstlane_b32 s30, v2; v_add_nc_u32 v1, v1, v3
         done:; s_setpc_b64 s[30:31]";
-    let sums = run(Launch { grid: [32 * 20, 1, 1], private_bytes: 19 * 8, ..launch(32, Wave32) }, source, 20);
+    let sums = run(
+        Launch { grid: [32 * 20, 1, 1], private_bytes: 19 * 8, ..launch(32, Wave32) },
+        source,
+        20,
+    );
     assert_eq!(sums, (0..20).map(|n| n * (n + 1) / 2).collect::<Vec<_>>());
 }
 
@@ -108,7 +143,10 @@ fn clocks_and_the_doorbell_id_can_be_read() {
     let source = "s_sendmsg_rtn_b64 s[8:9], sendmsg(MSG_RTN_GET_REALTIME); s_getreg_b32 s10, hwreg(HW_REG_SHADER_CYCLES, 0, 20)
         s_sendmsg_rtn_b32 s11, sendmsg(MSG_RTN_GET_DOORBELL); s_trap 3
         v_mov_b32 v1, s8; v_mov_b32 v2, s9; v_mov_b32 v3, s10; v_mov_b32 v4, s11; global_store_b128 v0, v[1:4], s[2:3]; s_endpgm";
-    assert_eq!(run(launch(1, Wave32), source, 4), [CLOCK as u32, (CLOCK >> 32) as u32, CLOCK as u32 & 0xf_ffff, 77]);
+    assert_eq!(
+        run(launch(1, Wave32), source, 4),
+        [CLOCK as u32, (CLOCK >> 32) as u32, CLOCK as u32 & 0xf_ffff, 77]
+    );
 }
 
 #[test]
@@ -119,20 +157,35 @@ fn a_fault_says_what_and_where() {
         ("s_sethalt 5", FaultKind::Halted),
         (".long 0xffffffff", FaultKind::Illegal(DecodeError::Unknown(!0))),
         ("v_mov_b32 v128, 0", FaultKind::Register { register: 128, limit: 128 }),
-        (image, FaultKind::Unsupported { name: "image_load", reason: "the software GPU has no images" }),
+        (
+            image,
+            FaultKind::Unsupported { name: "image_load", reason: "the software GPU has no images" },
+        ),
     ] {
         // Only the third wave of the second workgroup gets there.
-        let source = format!("v_readfirstlane_b32 s8, v0; s_add_u32 s8, s8, s4; s_cmpk_eq_u32 s8, 0x41; s_cbranch_scc0 @end; s_nop 0; {line}; end:; s_endpgm");
-        let fault = gpu(Launch { grid: [300, 1, 1], ..launch(100, Wave32) }, &source, 0).run(Simd::best()).unwrap_err();
-        assert_eq!((fault.kind, fault.pc, fault.workgroup, fault.wave, fault.lane), (kind, CODE + 20, [1, 0, 0], 2, None));
+        let source = format!(
+            "v_readfirstlane_b32 s8, v0; s_add_u32 s8, s8, s4; s_cmpk_eq_u32 s8, 0x41; s_cbranch_scc0 @end; s_nop 0; {line}; end:; s_endpgm"
+        );
+        let fault = gpu(Launch { grid: [300, 1, 1], ..launch(100, Wave32) }, &source, 0)
+            .run(Simd::best())
+            .unwrap_err();
+        assert_eq!(
+            (fault.kind, fault.pc, fault.workgroup, fault.wave, fault.lane),
+            (kind, CODE + 20, [1, 0, 0], 2, None)
+        );
     }
 }
 
 #[test]
 fn a_wiped_unit_shows_nothing_of_its_past() {
     let launch = Launch { lds_bytes: 4, ..launch(1, Wave32) };
-    let leave = gpu(launch, "v_mov_b32 v9, -1; s_mov_b32 s50, -1; ds_store_b32 v0, v9; s_endpgm", 0);
-    let look = gpu(launch, "ds_load_b32 v10, v0; v_mov_b32 v11, s50; global_store_b96 v0, v[9:11], s[2:3]; s_endpgm", 3);
+    let leave =
+        gpu(launch, "v_mov_b32 v9, -1; s_mov_b32 s50, -1; ds_store_b32 v0, v9; s_endpgm", 0);
+    let look = gpu(
+        launch,
+        "ds_load_b32 v10, v0; v_mov_b32 v11, s50; global_store_b96 v0, v[9:11], s[2:3]; s_endpgm",
+        3,
+    );
     for (wipes, expected) in [(false, !0), (true, 0)] {
         let mut unit = leave.start();
         assert_eq!(unit.run(&mut CodeCache::new(), &leave, &mut 1_000_000), Stop::Finished);

@@ -9,7 +9,9 @@ const OLD: u32 = 999;
 
 /// `v0` starts as `OLD`, `v1` as 100 plus the lane, and `v2` as a byte address of another lane.
 fn numbered(exec: u64) -> Wave {
-    let wave = Wave::new(|register, lane| [OLD, 100 + lane as u32, 4 * (3 * lane as u32 + 1), 0][register.min(3)]);
+    let wave = Wave::new(|register, lane| {
+        [OLD, 100 + lane as u32, 4 * (3 * lane as u32 + 1), 0][register.min(3)]
+    });
     Wave { exec, ..wave }
 }
 
@@ -21,27 +23,47 @@ fn permutations() {
         ("v_mov_b32 v0, v1 quad_perm:[3,2,1,0]", |lane| Some(lane ^ 3), OLD),
         ("v_mov_b32 v0, v1 row_shl:2", |lane| (lane % 16 < 14).then(|| lane + 2), OLD),
         ("v_mov_b32 v0, v1 row_shr:3 bound_ctrl:1", |lane| (lane % 16 >= 3).then(|| lane - 3), 0),
-        ("v_mov_b32 v0, v1 row_ror:1", |lane| Some(lane & 48 | (lane + 15) % 16), OLD),
+        ("v_mov_b32 v0, v1 row_ror:1", |lane| Some(lane & 48 | ((lane + 15) % 16)), OLD),
         ("v_mov_b32 v0, v1 row_half_mirror", |lane| Some(lane & 56 | (7 - lane % 8)), OLD),
         ("v_mov_b32 v0, v1 row_share:5", |lane| Some(lane & 48 | 5), OLD),
-        ("v_add_nc_u32 v0, v1, v3 row_xmask:9 row_mask:0x6 bank_mask:0x1", |lane| [16, 32].contains(&(lane & 60)).then_some(lane ^ 9), OLD),
-        ("v_mov_b32 v0, v1 dpp8:[1,2,3,4,5,6,7,0]", |lane| Some(lane & 56 | (lane + 1) % 8), 0),
-        ("s_mov_b32 s8, 0x76543210; v_permlanex16_b32 v0, v1, s8, 0xfedcba98", |lane| Some(lane ^ 16), OLD),
-        ("v_permlane16_b32 v0, v1, 0, -1 op_sel:[0,1]", |lane| Some(lane & 48 | (lane / 8 % 2 * 15)), 0),
+        (
+            "v_add_nc_u32 v0, v1, v3 row_xmask:9 row_mask:0x6 bank_mask:0x1",
+            |lane| [16, 32].contains(&(lane & 60)).then_some(lane ^ 9),
+            OLD,
+        ),
+        ("v_mov_b32 v0, v1 dpp8:[1,2,3,4,5,6,7,0]", |lane| Some(lane & 56 | ((lane + 1) % 8)), 0),
+        (
+            "s_mov_b32 s8, 0x76543210; v_permlanex16_b32 v0, v1, s8, 0xfedcba98",
+            |lane| Some(lane ^ 16),
+            OLD,
+        ),
+        (
+            "v_permlane16_b32 v0, v1, 0, -1 op_sel:[0,1]",
+            |lane| Some(lane & 48 | (lane / 8 % 2 * 15)),
+            0,
+        ),
         ("ds_swizzle_b32 v0, v1 offset:swizzle(SWAP,16)", |lane| Some(lane ^ 16), 0),
         ("ds_swizzle_b32 v0, v1 offset:swizzle(BROADCAST,8,2)", |lane| Some(lane & 56 | 2), 0),
-        ("ds_swizzle_b32 v0, v1 offset:0xc020", |lane| Some(lane & 32 | (lane + 1) % 32), 0),
-        ("ds_bpermute_b32 v0, v2, v1 offset:4", |lane| Some(lane & 32 | (3 * lane + 2) % 32), 0),
+        ("ds_swizzle_b32 v0, v1 offset:0xc020", |lane| Some(lane & 32 | ((lane + 1) % 32)), 0),
+        ("ds_bpermute_b32 v0, v2, v1 offset:4", |lane| Some(lane & 32 | ((3 * lane + 2) % 32)), 0),
         // 3 and 11 are inverses modulo 32.
         ("ds_permute_b32 v0, v2, v1", |lane| Some(lane & 32 | (11 * (lane + 31) % 32)), 0),
     ];
     let mut random = Random::new(6);
-    for ((source, source_of, otherwise), wave_size) in cases.into_iter().cycle().zip([Wave32, Wave64].repeat(45)) {
+    for ((source, source_of, otherwise), wave_size) in
+        cases.into_iter().cycle().zip([Wave32, Wave64].repeat(45))
+    {
         let wave = numbered(random.mask());
         for result in Bench::new(source, wave_size).results(wave) {
             for lane in 0..wave_size.lanes() as usize {
-                let fetched = source_of(lane).filter(|&from| wave.is_active(from)).map_or(otherwise, |from| 100 + from as u32);
-                assert_eq!(result.v[lane][0], if wave.is_active(lane) { fetched } else { OLD }, "{source}, lane {lane}");
+                let fetched = source_of(lane)
+                    .filter(|&from| wave.is_active(from))
+                    .map_or(otherwise, |from| 100 + from as u32);
+                assert_eq!(
+                    result.v[lane][0],
+                    if wave.is_active(lane) { fetched } else { OLD },
+                    "{source}, lane {lane}"
+                );
             }
         }
     }
@@ -81,10 +103,14 @@ fn matrix_products() {
     let mut random = Random::new(7);
     for (source, bits, element, sum) in cases {
         for (wave_size, registers) in [(Wave32, "v[0:7]"), (Wave64, "v[0:3]")] {
-            let [a, b, c] = [(); 3].map(|()| [(); 16].map(|()| [(); 16].map(|()| random.below(7) as i32 - 3)));
+            let [a, b, c] =
+                [(); 3].map(|()| [(); 16].map(|()| [(); 16].map(|()| random.below(7) as i32 - 3)));
             let (groups, each) = (wave_size.lanes() as usize / 16, 32 / bits);
             let pack = |register: usize, at: &dyn Fn(usize) -> i32| {
-                (0..each).fold(0, |word, index| word | (element(at((register * each + index) % 16)) & !(!0 << bits)) << (bits * index))
+                (0..each).fold(0, |word, index| {
+                    word | (element(at((register * each + index) % 16)) & !(!0 << bits))
+                        << (bits * index)
+                })
             };
             let wave = Wave::new(|register, lane| match register {
                 0..8 => sum(c[(register * groups + lane / 16) % 16][lane % 16]),
@@ -93,8 +119,13 @@ fn matrix_products() {
             });
             for result in Bench::new(&source.replace('D', registers), wave_size).results(wave) {
                 for (row, column) in (0..256).map(|at| (at / 16, at % 16)) {
-                    let expected = c[row][column] + (0..16).map(|k| a[row][k] * b[k][column]).sum::<i32>();
-                    assert_eq!(result.v[row % groups * 16 + column][row / groups], sum(expected), "{source}");
+                    let expected =
+                        c[row][column] + (0..16).map(|k| a[row][k] * b[k][column]).sum::<i32>();
+                    assert_eq!(
+                        result.v[row % groups * 16 + column][row / groups],
+                        sum(expected),
+                        "{source}"
+                    );
                 }
             }
         }

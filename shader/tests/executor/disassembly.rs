@@ -28,7 +28,10 @@ fn prints_what_llvm_assembled() {
         let code = assemble(line);
         let instruction = Instruction::decode(&code, WaveSize::Wave32).unwrap();
         assert_eq!((instruction.to_string().as_str(), instruction.size()), (line, code.len()));
-        assert_eq!(Instruction::decode(&code[..code.len() - 1], WaveSize::Wave32), Err(DecodeError::Truncated));
+        assert_eq!(
+            Instruction::decode(&code[..code.len() - 1], WaveSize::Wave32),
+            Err(DecodeError::Truncated)
+        );
     }
 }
 
@@ -36,8 +39,14 @@ fn prints_what_llvm_assembled() {
 fn any_bytes_decode_and_print_without_a_panic() {
     let mut random = Random::new(1);
     let bytes: Vec<u8> = (0..100_000).flat_map(|_| random.word().to_le_bytes()).collect();
-    let decoded = bytes.chunks(12).filter_map(|code| Instruction::decode(code, WaveSize::Wave64).ok());
-    assert!(decoded.filter(|instruction| instruction.to_string().starts_with(instruction.name())).count() > 10_000);
+    let decoded =
+        bytes.chunks(12).filter_map(|code| Instruction::decode(code, WaveSize::Wave64).ok());
+    assert!(
+        decoded
+            .filter(|instruction| instruction.to_string().starts_with(instruction.name()))
+            .count()
+            > 10_000
+    );
 }
 
 #[test]
@@ -51,12 +60,23 @@ fn the_list_of_encodings_is_llvms() {
 
 /// What LLVM prints for each sample, where its assembler takes that text back to the same bytes.
 fn round_trips(samples: &[[u8; 12]], wave_size: WaveSize) -> BTreeMap<Vec<u8>, String> {
-    let input: String = samples.iter().map(|bytes| format!("[{}]\n", bytes.map(|byte| format!("{byte:#x}")).join(","))).collect();
-    let printed: BTreeMap<_, _> = llvm_mc(&input, wave_size, &["-disassemble"]).into_iter().map(|(line, bytes)| (bytes, line)).collect();
-    let given: BTreeSet<&[u8]> = samples.iter().flat_map(|bytes| [&bytes[..4], &bytes[..8], &bytes[..]]).collect();
-    let printed: Vec<_> = printed.into_iter().filter(|(bytes, line)| given.contains(&bytes[..]) && !line.contains("/*")).collect();
+    let input: String = samples
+        .iter()
+        .map(|bytes| format!("[{}]\n", bytes.map(|byte| format!("{byte:#x}")).join(",")))
+        .collect();
+    let printed: BTreeMap<_, _> = llvm_mc(&input, wave_size, &["-disassemble"])
+        .into_iter()
+        .map(|(line, bytes)| (bytes, line))
+        .collect();
+    let given: BTreeSet<&[u8]> =
+        samples.iter().flat_map(|bytes| [&bytes[..4], &bytes[..8], &bytes[..]]).collect();
+    let printed: Vec<_> = printed
+        .into_iter()
+        .filter(|(bytes, line)| given.contains(&bytes[..]) && !line.contains("/*"))
+        .collect();
     let text: String = printed.iter().map(|(_, line)| format!("{line}\n")).collect();
-    let accepted: BTreeSet<_> = llvm_mc(&text, wave_size, &[]).into_iter().map(|(_, bytes)| bytes).collect();
+    let accepted: BTreeSet<_> =
+        llvm_mc(&text, wave_size, &[]).into_iter().map(|(_, bytes)| bytes).collect();
     printed.into_iter().filter(|(bytes, _)| accepted.contains(bytes)).collect()
 }
 
@@ -64,7 +84,8 @@ fn round_trips(samples: &[[u8; 12]], wave_size: WaveSize) -> BTreeMap<Vec<u8>, S
 #[ignore = "needs LLVM 19; run tests/tool-suite"]
 fn every_opcode_prints_as_llvm_prints_it() {
     let mut random = Random::new(2);
-    let (mut wrong, mut ours, mut theirs, mut compared) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new(), 0);
+    let (mut wrong, mut ours, mut theirs, mut compared) =
+        (BTreeMap::new(), BTreeSet::new(), BTreeSet::new(), 0);
     for wave_size in [WaveSize::Wave32, WaveSize::Wave64] {
         let mut samples = Vec::new();
         for format in [ARITHMETIC, MEMORY, OTHERS].into_iter().flatten() {
@@ -72,19 +93,37 @@ fn every_opcode_prints_as_llvm_prints_it() {
                 samples.extend((0..90).map(|round| format.sample(opcode, round % 9, &mut random)));
             }
         }
-        ours.extend(samples.iter().filter_map(|bytes| Some(Instruction::decode(bytes, wave_size).ok()?.name())));
+        ours.extend(
+            samples
+                .iter()
+                .filter_map(|bytes| Some(Instruction::decode(bytes, wave_size).ok()?.name())),
+        );
         for (bytes, expected) in round_trips(&samples, wave_size) {
+            // LLVM puts two spaces after some image mnemonics.
+            let expected = expected.replace("  ", " ");
             let instruction = Instruction::decode(&bytes, wave_size);
-            let printed = instruction.map(|instruction| (instruction.to_string(), instruction.size()));
+            let printed =
+                instruction.map(|instruction| (instruction.to_string(), instruction.size()));
             theirs.extend(instruction.map(|instruction| instruction.name()));
             compared += 1;
             if printed != Ok((expected.clone(), bytes.len())) {
-                wrong.insert(expected.split(' ').next().unwrap().to_owned(), format!("{expected}\n    {printed:x?}\n"));
+                wrong.insert(
+                    expected.split(' ').next().unwrap().to_owned(),
+                    format!("{expected}\n    {printed:x?}\n"),
+                );
             }
         }
     }
     println!("compared {compared} encodings of {} instructions", theirs.len());
-    assert!(wrong.is_empty(), "{} mnemonics differ:\n{}", wrong.len(), wrong.into_values().collect::<String>());
+    assert!(
+        wrong.is_empty(),
+        "{} mnemonics differ:\n{}",
+        wrong.len(),
+        wrong.into_values().collect::<String>()
+    );
     // These are in the RDNA3 manual, and later versions of LLVM know them.
-    assert_eq!(ours.difference(&theirs).collect::<Vec<_>>(), [&"s_endpgm_ordered_ps_done", &"v_swap_b16"]);
+    assert_eq!(
+        ours.difference(&theirs).collect::<Vec<_>>(),
+        [&"s_endpgm_ordered_ps_done", &"v_swap_b16"]
+    );
 }

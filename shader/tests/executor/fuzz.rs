@@ -12,16 +12,25 @@ fn pointing_wave(random: &mut Random, len: u32) -> Wave {
     let mut wave = Wave::random(random);
     for register in (0..32).step_by(2) {
         let base = random.pick(&[DATA, DATA, 0, 0, LDS_APERTURE, SCRATCH_APERTURE]);
-        let (step, edge) = (random.pick(&[0, 1, 2, 4, 4, 8, 12, 16, -4]), random.pick(&[0, 0, len / 2, len]));
-        let first = i64::from(edge) - step * random.pick(&[0, 16, 32, 33, 64]) + random.pick(&[0, 0, 0, 1, -1, -4]);
+        let (step, edge) =
+            (random.pick(&[0, 1, 2, 4, 4, 8, 12, 16, -4]), random.pick(&[0, 0, len / 2, len]));
+        let first = i64::from(edge) - step * random.pick(&[0, 16, 32, 33, 64])
+            + random.pick(&[0, 0, 0, 1, -1, -4]);
         for lane in 0..64 {
             wave.set_pair(lane, register, base.wrapping_add_signed(first + step * lane as i64));
         }
     }
     for descriptor in wave.s.chunks_mut(8) {
         let high = (DATA >> 32) as u32 | random.word() & random.pick(&[0, 0, 0xc01f_0000]);
-        let flags = random.pick(&[0x3101_4fac, 0x2101_4fac, 0x3101_4fac]) ^ random.word() & random.pick(&[0, 0, !0]);
-        descriptor[..5].copy_from_slice(&[DATA as u32, high, random.pick(&[0, len, len + 1, !0]), flags, random.below(64)]);
+        let flags = random.pick(&[0x3101_4fac, 0x2101_4fac, 0x3101_4fac])
+            ^ random.word() & random.pick(&[0, 0, !0]);
+        descriptor[..5].copy_from_slice(&[
+            DATA as u32,
+            high,
+            random.pick(&[0, len, len + 1, !0]),
+            flags,
+            random.below(64),
+        ]);
     }
     wave
 }
@@ -35,7 +44,10 @@ fn random_code(random: &mut Random, wave_size: WaveSize) -> Vec<u8> {
         for _ in 0..random.pick(&[0, 0, 0, 1, 8]) {
             bytes[random.below(12) as usize] ^= 1 << random.below(8);
         }
-        code.extend(Instruction::decode(&bytes, wave_size).map_or(&[][..], |instruction| &bytes[..instruction.size()]));
+        code.extend(
+            Instruction::decode(&bytes, wave_size)
+                .map_or(&[][..], |instruction| &bytes[..instruction.size()]),
+        );
     }
     code
 }
@@ -44,12 +56,21 @@ fn random_code(random: &mut Random, wave_size: WaveSize) -> Vec<u8> {
 #[test]
 fn random_code_stays_in_its_regions() {
     let usual = if cfg!(debug_assertions) { 300 } else { 5_000 };
-    let rounds = std::env::var("AQUEDUCT_FUZZ_ROUNDS").map_or(usual, |rounds| rounds.parse().unwrap());
-    let (mut unit, levels, mut finished) = (ComputeUnit::new(), Simd::available().collect::<Vec<_>>(), 0);
+    let rounds =
+        std::env::var("AQUEDUCT_FUZZ_ROUNDS").map_or(usual, |rounds| rounds.parse().unwrap());
+    let (mut unit, levels, mut finished) =
+        (ComputeUnit::new(), Simd::available().collect::<Vec<_>>(), 0);
     for seed in 0..rounds {
         let random = &mut Random::new(seed);
-        let (wave_size, len) = (random.pick(&[WaveSize::Wave32, WaveSize::Wave64]), random.pick(&[2048, 2047, 4099, 9000]));
-        let mut bench = Bench { code: random_code(random, wave_size), data: vec![0; len as usize], ..Bench::new("", wave_size) };
+        let (wave_size, len) = (
+            random.pick(&[WaveSize::Wave32, WaveSize::Wave64]),
+            random.pick(&[2048, 2047, 4099, 9000]),
+        );
+        let mut bench = Bench {
+            code: random_code(random, wave_size),
+            data: vec![0; len as usize],
+            ..Bench::new("", wave_size)
+        };
         (bench.launch.lds_bytes, bench.launch.private_bytes) = (len, random.pick(&[0, 30, 300]));
         bench.launch.rsrc1 ^= random.word() & random.pick(&[0, 0, 0x04af_f030]);
         let mut gpu = bench.gpu(&[pointing_wave(random, len), pointing_wave(random, len)]);

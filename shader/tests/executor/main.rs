@@ -10,4 +10,5 @@ mod disassembly;
 mod floats;
 mod fuzz;
 mod memory;
+mod ramps;
 mod support;

@@ -6,7 +6,7 @@ use portable_atomic::Ordering::{Relaxed, SeqCst};
 use portable_atomic::{AtomicU32, AtomicU64};
 
 use super::checked::Place;
-use super::plan::{RowPlan, Shape};
+use super::plan::{RowPlan, Shape, Words};
 use super::{Addressing, Request, interleave};
 use crate::FaultKind;
 use crate::exec::{Bits, Context, LANES, Sgpr, VectorRegister, Vgpr, lanes};
@@ -143,19 +143,18 @@ impl<A: Atomic> Update<A> {
     /// Serves a row as its plan says, if all its addresses are aligned.
     #[inline(always)]
     fn planned(
-        plan: &RowPlan,
-        distance: usize,
+        plan: RowPlan<'_>,
         private: bool,
         operands: impl Fn(usize) -> [u64; 2],
         old: &mut [u64; LANES],
     ) -> bool {
-        let [first, second] = plan.halves.map(|half| half.wrapping_add(distance));
+        let [first, second] = plan.halves;
         let offsets = if plan.shape == Shape::Scattered {
             plan.offsets.iter().fold(0, |all, offset| all | offset)
         } else {
             0
         };
-        if plan.interleaved
+        if plan.words != Words::Together
             || !(first.addr() | second.addr() | offsets as usize).is_multiple_of(Self::SIZE)
         {
             return false;
@@ -176,8 +175,7 @@ impl<A: Atomic> Update<A> {
                 Self::SIZE,
                 #[inline(always)]
                 |lane, host| {
-                    old[lane] =
-                        Self::update(target(host.wrapping_add(distance)), private, operands(lane));
+                    old[lane] = Self::update(target(host), private, operands(lane));
                 },
             );
         }
@@ -213,11 +211,11 @@ impl<A: Atomic> Step for Update<A> {
             join(low.lane(row, lane).get(), high.lane(row, lane).get())
         };
         let operands = |row, lane| [operand(data[0], row, lane), operand(data[1], row, lane)];
-        let left_over = context.planned_rows(request, Self::SIZE, |row, plan, distance| {
+        let left_over = context.planned_rows(request, Self::SIZE, |row, plan| {
             let (mut old, operands) = ([0; LANES], |lane| operands(row, lane));
             let served = match request.address.addressing {
-                Addressing::Lds => Self::planned(plan, distance, true, operands, &mut old),
-                _ => Self::planned(plan, distance, false, operands, &mut old),
+                Addressing::Lds => Self::planned(plan, true, operands, &mut old),
+                _ => Self::planned(plan, false, operands, &mut old),
             };
             if served {
                 Self::give_back::<H>(context, request, row, &old);

@@ -1,11 +1,12 @@
 //! Makes a plan: checks whole rows of addresses at once, and finds their pattern.
 
 use core::marker::PhantomData;
+use core::ptr::null_mut;
 
 use super::buffer::Descriptor;
-use super::plan::{HALF, PLANS, RowPlan, Shape};
+use super::plan::{PLANS, Pattern, Shape, Words};
 use super::{Address, Addressing, Bus, Layout, Request, interleave};
-use crate::exec::{Column, Context, LANES, Row, ScalarFile, VectorRegister, Vgpr, lanes};
+use crate::exec::{Column, Context, HALF, LANES, Row, ScalarFile, VectorRegister, Vgpr, lanes};
 use crate::math::{choose, join};
 use crate::simd::{Handler, Host, Step};
 use crate::{Access, Simd};
@@ -46,6 +47,13 @@ impl Window {
 #[inline(always)]
 fn lanes_where<H: Host>(test: impl Fn(usize) -> bool) -> u32 {
     H::compress(lanes(|lane| choose(test(lane), !0, 0)))
+}
+
+/// Where the details of one row's plan go.
+struct Findings<'a> {
+    halves: [*mut u8; 2],
+    offsets: &'a mut Row,
+    mask: u32,
 }
 
 /// The offsets of one row's active lanes, of which there is at least one.
@@ -104,18 +112,24 @@ impl Offsets {
 
     /// Checks the offsets against the window, and notes where they lead.
     #[inline(always)]
-    fn survey<H: Host>(self, size: u32, window: Window, plan: &mut RowPlan) -> Option<Shape> {
+    fn survey<H: Host>(
+        self,
+        size: u32,
+        window: Window,
+        plan: &mut Findings<'_>,
+    ) -> Option<Pattern> {
         plan.mask = self.mask;
         if let Some(halves) = self.in_steps::<H>(size, window) {
             plan.halves = halves;
-            return Some(Shape::Consecutive);
+            return Some((Shape::Consecutive, Words::Together));
         }
         if let Some(halves) = self.in_steps::<H>(0, window) {
             plan.halves = halves;
-            return Some(Shape::Uniform);
+            return Some((Shape::Uniform, Words::Together));
         }
-        (plan.offsets, plan.halves) = (self.all, [window.origin; 2]);
-        (!self.any::<H>(|offset| !window.holds(offset))).then_some(Shape::Scattered)
+        (*plan.offsets, plan.halves) = (self.all, [window.origin; 2]);
+        (!self.any::<H>(|offset| !window.holds(offset)))
+            .then_some((Shape::Scattered, Words::Together))
     }
 }
 
@@ -141,8 +155,8 @@ impl Planner<'_, '_> {
         &mut self,
         origin: u64,
         offsets: Offsets,
-        plan: &mut RowPlan,
-    ) -> Option<Shape> {
+        plan: &mut Findings<'_>,
+    ) -> Option<Pattern> {
         let sample = offsets.samples[0].1;
         let window = match self.last {
             Some((last, window)) if last == origin && window.holds(sample) => window,
@@ -188,8 +202,8 @@ impl Planner<'_, '_> {
         base: u64,
         row: usize,
         mask: u32,
-        plan: &mut RowPlan,
-    ) -> Option<Shape> {
+        plan: &mut Findings<'_>,
+    ) -> Option<Pattern> {
         self.global::<H>(
             base.wrapping_add_signed(self.offset.into()),
             Offsets::read(self.vectors[0], row, mask, 0),
@@ -205,8 +219,8 @@ trait Space {
         planner: &mut Planner<'_, '_>,
         row: usize,
         mask: u32,
-        plan: &mut RowPlan,
-    ) -> Option<Shape>;
+        plan: &mut Findings<'_>,
+    ) -> Option<Pattern>;
 }
 
 macro_rules! spaces {
@@ -216,7 +230,7 @@ macro_rules! spaces {
 
         impl Space for $name {
             #[inline(always)]
-            fn plan<H: Host>($planner: &mut Planner<'_, '_>, $row: usize, $mask: u32, $plan: &mut RowPlan) -> Option<Shape> $body
+            fn plan<H: Host>($planner: &mut Planner<'_, '_>, $row: usize, $mask: u32, $plan: &mut Findings<'_>) -> Option<Pattern> $body
         }
     )*};
 }
@@ -255,22 +269,25 @@ spaces! {
         }
         let origin = planner.layout.scratch_of(planner.bus, planner.file, row).ok()?;
         let window = Window { origin, first: 0, span: interleave(last | 3, LANES - 1) - (in_word - 1) };
-        plan.interleaved = true;
-        offsets.map(interleave).survey::<H>(in_word, window, plan)
+        let (shape, _) = offsets.map(interleave).survey::<H>(in_word, window, plan)?;
+        Some((shape, Words::Interleaved))
     }
 
     Buffer(planner, row, mask, plan) {
         let Addressing::Buffer(first) = planner.addressing else { return None };
         let (descriptor, added, extent) = (Descriptor::read(planner.file, first, row), planner.scalars[0][row], planner.extent);
-        let limit = descriptor.raw_limit(added).filter(|_| planner.high_word::<H>(row, mask) == Some(0))?;
+        let limit = descriptor.raw_limit(added)?;
         let last = limit.checked_sub(extent.into())? as u32;
+        if planner.high_word::<H>(row, mask)? != 0 {
+            return None;
+        }
         let offsets = Offsets::read(planner.vectors[0], row, mask, planner.offset as u32);
         // Lanes must lie wholly in the range or wholly outside it.
         if offsets.any::<H>(|offset| (offset > last) & ((offset < limit as u32) | (offset > extent.wrapping_neg()))) {
             return None;
         }
         match mask & lanes_where::<H>(|lane| offsets.all[lane] <= last) {
-            0 => Some(Shape::Idle),
+            0 => Some((Shape::Idle, Words::Together)),
             inside => {
                 let offsets = Offsets::read(planner.vectors[0], row, inside, planner.offset as u32);
                 planner.global::<H>(descriptor.base() + u64::from(added), offsets, plan)
@@ -303,17 +320,27 @@ impl<S: Space> Step for Locate<S> {
             bus: &mut context.bus,
         };
         let plan = &mut context.plans[usize::from(request.plan) % PLANS];
-        plan.begin(request, context.rows);
+        plan.label(request, context.rows);
+        let (mut all_consecutive, mut all_uniform) = (true, true);
         for row in rows {
-            let plan = &mut plan.rows[row];
-            (plan.mask, plan.interleaved) = (0, false);
+            let (mut found, active) = (
+                Findings { halves: [null_mut(); 2], offsets: &mut plan.offsets[row], mask: 0 },
+                masks[row].get(),
+            );
             // Knowing that all lanes are active makes the usual case much shorter.
-            let shape = match masks[row].get() {
-                u32::MAX => S::plan::<H>(&mut planner, row, u32::MAX, plan),
-                0 => Some(Shape::Idle),
-                mask => S::plan::<H>(&mut planner, row, mask, plan),
+            let pattern = match active {
+                u32::MAX => S::plan::<H>(&mut planner, row, u32::MAX, &mut found),
+                0 => Some((Shape::Idle, Words::Together)),
+                _ => S::plan::<H>(&mut planner, row, active, &mut found),
             };
-            plan.shape = shape.unwrap_or(Shape::Unknown);
+            let (shape, words) = pattern.unwrap_or((Shape::Unknown, Words::Together));
+            let is_plain = words == Words::Together && found.mask == active;
+            all_consecutive &= is_plain && shape == Shape::Consecutive;
+            all_uniform &= is_plain && shape == Shape::Uniform;
+            [plan.halves[0][row], plan.halves[1][row]] = found.halves;
+            (plan.masks[row], plan.patterns[row]) = (found.mask, (shape, words));
         }
+        plan.common =
+            all_consecutive.then_some(Shape::Consecutive).or(all_uniform.then_some(Shape::Uniform));
     }
 }

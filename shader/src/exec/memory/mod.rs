@@ -14,6 +14,7 @@ mod bus;
 mod checked;
 mod format;
 mod locate;
+mod locate_ramp;
 mod plan;
 mod scalar;
 mod transfer;
@@ -22,13 +23,16 @@ pub use atomic::{Atomic, AtomicHandler, Count, Native};
 pub use bus::Bus;
 pub use format::{Formatted, format_name};
 pub use locate::locate_handler;
-pub use plan::{PLANS, Plan};
+pub use locate_ramp::locate_ramp_handler;
+pub use plan::PLANS;
 pub use scalar::{ScalarBufferLoad, scalar_load_handler};
 pub use transfer::transfer_handler;
 
 use super::{LdsBlock, ScalarFile, Sgpr, Source, Vgpr};
 use crate::table::Element;
 use crate::{Access, FaultKind, Launch};
+
+pub type Plans = [plan::Plan; PLANS];
 
 /// How a request's operands add up to an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

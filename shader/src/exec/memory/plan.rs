@@ -3,15 +3,13 @@
 use core::ptr::null_mut;
 
 use super::Request;
-use crate::exec::{Bits, Context, LANES, ROWS, Row, lanes};
+use crate::exec::{Bits, Column, Context, HALF, LANES, ROWS, Row, lanes};
 use crate::math::choose;
 
 /// How many plans are kept at a time.
 pub const PLANS: usize = 4;
 
-/// Patterns are looked for in each half of a row, which suits workgroups that are 16 wide.
-pub const HALF: usize = LANES / 2;
-
+/// How the pointers of a row's lanes lie.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
     /// The elements of each half follow each other. Those of inactive lanes are accessible too.
@@ -25,87 +23,138 @@ pub enum Shape {
     Unknown,
 }
 
+/// How the words of one lane's element lie, which also says what the shape is about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Words {
+    /// They follow each other, and the shape is that of whole elements.
+    Together,
+    /// They follow each other, but lanes are one word apart. The shape is that of single words.
+    Sliding,
+    /// As in scratch, each is a whole row after the last. The shape is that of single words.
+    Interleaved,
+}
+
+pub type Pattern = (Shape, Words);
+
 /// Where one row's lanes access memory.
 ///
 /// Unless the shape is `Unknown`, the plan's extent is accessible from each pointer in the mask.
 #[derive(Clone, Copy)]
-#[repr(C, align(64))]
-pub struct RowPlan {
-    /// If the shape is `Scattered`, each lane's distance from its half's pointer.
-    pub offsets: Row,
-    pub halves: [*mut u8; 2],
-    /// The lanes that access memory: the active ones, but for those out of a buffer's range.
-    pub mask: u32,
+pub struct RowPlan<'a> {
     pub shape: Shape,
-    /// The memory is scratch, where a lane's next word is a whole row further on.
-    pub interleaved: bool,
+    pub words: Words,
+    pub halves: [*mut u8; 2],
+    /// If the shape is `Scattered`, each lane's distance from its half's pointer.
+    pub offsets: &'a Row,
+    /// The lanes that access memory.
+    pub mask: u32,
+    /// The active lanes that are out of a buffer's range.
+    pub dropped: u32,
 }
 
-impl RowPlan {
+impl RowPlan<'_> {
     /// Calls `visit` with each lane in the mask and its pointer, for elements of `size` bytes.
     #[inline(always)]
     pub fn each_pointer(&self, size: usize, mut visit: impl FnMut(usize, *mut u8)) {
-        let halves = self.halves;
         if self.shape == Shape::Scattered && self.mask == !0 {
             for (lane, &offset) in self.offsets.iter().enumerate() {
-                visit(lane, halves[0].wrapping_add(offset as usize));
+                visit(lane, self.halves[lane / HALF].wrapping_add(offset as usize));
             }
             return;
         }
         let step = choose(self.shape == Shape::Consecutive, size, 0);
         let offsets = if self.shape == Shape::Scattered {
-            self.offsets
+            *self.offsets
         } else {
             lanes(|lane| (lane % HALF * step) as u32)
         };
         for lane in Bits(self.mask).map(|lane| lane % LANES) {
-            visit(lane, halves[lane / HALF].wrapping_add(offsets[lane] as usize));
+            visit(lane, self.halves[lane / HALF].wrapping_add(offsets[lane] as usize));
+        }
+    }
+
+    /// The plan for word `index` of the elements, unless their words are `Together`.
+    #[inline(always)]
+    pub fn word(self, index: usize) -> Self {
+        self.moved_by(index * choose(self.words == Words::Interleaved, 4 * LANES, 4))
+    }
+
+    #[inline(always)]
+    fn moved_by(self, bytes: usize) -> Self {
+        Self {
+            halves: [self.halves[0].wrapping_add(bytes), self.halves[1].wrapping_add(bytes)],
+            ..self
         }
     }
 }
 
-#[derive(Clone, Copy)]
+/// The fields of [`RowPlan`] for all rows, and what the plan was made for.
+#[repr(C, align(64))]
 pub struct Plan {
-    pub rows: [RowPlan; ROWS],
-    /// What it was made for.
+    pub offsets: [Row; ROWS],
+    pub halves: [[*mut u8; ROWS]; 2],
+    pub masks: Column,
+    pub patterns: [Pattern; ROWS],
+    /// The shape of all rows, if they have one, their words are `Together`, and no lane is dropped.
+    pub common: Option<Shape>,
     offset: i32,
     extent: u32,
     bytes: u8,
     writes: bool,
-    planned_rows: Bits,
+    rows: Bits,
 }
 
-impl Plan {
-    pub const NONE: Self = {
-        let row = RowPlan {
-            offsets: [0; LANES],
-            halves: [null_mut(); 2],
-            mask: 0,
-            shape: Shape::Consecutive,
-            interleaved: false,
-        };
+impl Default for Plan {
+    fn default() -> Self {
         Self {
-            rows: [row; ROWS],
+            offsets: [[0; LANES]; ROWS],
+            halves: [[null_mut(); ROWS]; 2],
+            masks: [0; ROWS],
+            patterns: [(Shape::Unknown, Words::Together); ROWS],
+            common: None,
             offset: 0,
             extent: 0,
             bytes: 0,
             writes: false,
-            planned_rows: Bits(0),
+            rows: Bits(0),
         }
-    };
+    }
+}
 
-    /// Notes what the plan is for. Each of `rows` must then be filled in.
+// SAFETY: its pointers are used only within the run that made it: see `Plan::discard`.
+unsafe impl Send for Plan {}
+
+impl Plan {
+    /// Notes what the plan is for. Each of `rows` must be filled in.
     #[inline(always)]
-    pub(super) fn begin(&mut self, request: &Request, rows: Bits) {
+    pub(super) fn label(&mut self, request: &Request, rows: Bits) {
         (self.offset, self.extent, self.bytes) =
             (request.offset, request.extent, request.element.bytes);
-        (self.writes, self.planned_rows) = (request.writes, rows);
+        (self.writes, self.rows) = (request.writes, rows);
+    }
+
+    /// Makes the plan serve nothing. Each run begins with this.
+    pub fn discard(&mut self) {
+        self.rows = Bits(0);
+    }
+
+    #[inline(always)]
+    fn row(&self, row: usize, (shape, words): Pattern, dropped: u32) -> RowPlan<'_> {
+        let halves = [self.halves[0][row], self.halves[1][row]];
+        RowPlan {
+            shape,
+            words,
+            halves,
+            offsets: &self.offsets[row],
+            mask: self.masks[row],
+            dropped,
+        }
     }
 }
 
 impl Context<'_> {
     /// Serves each row that the request's plan covers, and returns those that are left over or
-    /// that `serve` declines. `serve` gets the request's distance from the plan's pointers.
+    /// that `serve` declines. The pointers that `serve` gets are those of this request.
     ///
     /// Translation sees to it that the plan fits. Checking keeps memory safe even if it erred.
     #[inline(always)]
@@ -113,24 +162,47 @@ impl Context<'_> {
         &self,
         request: &Request,
         size: usize,
-        mut serve: impl FnMut(usize, &RowPlan, usize) -> bool,
+        mut serve: impl FnMut(usize, RowPlan<'_>) -> bool,
     ) -> Bits {
         let plan = &self.plans[usize::from(request.plan) % PLANS];
         let distance = request.offset.wrapping_sub(plan.offset) as u32;
         let fits = (u64::from(distance) + size as u64 <= plan.extent.into())
             & (usize::from(plan.bytes) == size)
             & (plan.writes | !request.writes)
-            & (self.rows.0 & !plan.planned_rows.0 == 0);
+            & (self.rows.0 & !plan.rows.0 == 0);
         if !fits {
             return self.rows;
         }
-        let mut left_over = 0;
-        for row in self.rows() {
-            let plan = &plan.rows[row];
-            let usable =
-                plan.shape != Shape::Unknown && (!plan.interleaved || distance.is_multiple_of(4));
-            if !(usable && serve(row, plan, distance as usize)) {
-                left_over |= 1 << row;
+        let (distance, mut left_over) = (distance as usize, 0);
+        // The usual shapes get loops of their own, with no choices left in them.
+        macro_rules! serve_all {
+            ($shape:expr) => {
+                for row in self.rows() {
+                    left_over |= u32::from(!serve(
+                        row,
+                        plan.row(row, ($shape, Words::Together), 0).moved_by(distance),
+                    )) << row;
+                }
+            };
+        }
+        match plan.common {
+            Some(Shape::Consecutive) => serve_all!(Shape::Consecutive),
+            Some(Shape::Uniform) if !request.writes => serve_all!(Shape::Uniform),
+            common => {
+                for row in self.rows() {
+                    let (shape, words) =
+                        common.map_or(plan.patterns[row], |shape| (shape, Words::Together));
+                    let dropped = self.scalars.at(request.mask, row).get() & !plan.masks[row];
+                    let (scale, is_usable) =
+                        choose(words == Words::Interleaved, (LANES, distance % 4 == 0), (1, true));
+                    let served = is_usable
+                        && shape != Shape::Unknown
+                        && serve(
+                            row,
+                            plan.row(row, (shape, words), dropped).moved_by(distance * scale),
+                        );
+                    left_over |= u32::from(!served) << row;
+                }
             }
         }
         Bits(left_over)

@@ -2,7 +2,7 @@
 
 use super::Request;
 use super::buffer::Descriptor;
-use crate::exec::{Context, ROWS, Sgpr};
+use crate::exec::{Context, ROWS, Sgpr, column};
 use crate::simd::{Handler, Host, Step};
 use crate::{Access, FaultKind, Simd};
 
@@ -61,13 +61,10 @@ impl<const N: usize> Step for ScalarLoad<N> {
         };
 
         let first = context.rows().next().unwrap_or(0);
-        let mut differences = 0;
-        for words in [file[base].get(), file[base.plus(1)].get(), added] {
-            for row in 0..ROWS {
-                differences |= (words[row] ^ words[first]) & context.selected[row];
-            }
-        }
-        if differences == 0 {
+        let (low, high) = (file[base].get(), file[base.plus(1)].get());
+        if !context.in_any_row(column(|row| {
+            (low[row] ^ low[first]) | (high[row] ^ high[first]) | (added[row] ^ added[first])
+        })) {
             for (index, word) in
                 context.read_words::<N>(address(first), first).into_iter().enumerate()
             {

@@ -4,10 +4,10 @@ use core::cell::Cell;
 use core::marker::PhantomData;
 
 use super::Request;
-use super::plan::{HALF, RowPlan, Shape};
+use super::plan::{RowPlan, Shape, Words};
 use crate::Simd;
 use crate::exec::alu::store_half;
-use crate::exec::{Bits, Context, LANES, Row, VectorRegister, Vgpr, lanes};
+use crate::exec::{Bits, Context, HALF, LANES, Row, VectorRegister, Vgpr, lanes};
 use crate::math::choose;
 use crate::simd::{Handler, Host, Portable, Step};
 use crate::table::{Element, Part};
@@ -44,23 +44,14 @@ macro_rules! words {
 
 words!(u8 u16 u32);
 
-/// From a lane's scratch word to its next.
-const SCRATCH_STEP: usize = 4 * LANES;
-
-impl RowPlan {
-    /// Loads each lane's element, `distance` bytes from its pointer. Lanes that are `active` but
-    /// not in the plan get zero.
+impl RowPlan<'_> {
+    /// Loads each lane's element. Lanes that are dropped get zero.
     ///
     /// # Safety
     ///
     /// The element lies in the plan's extent, and is of the size that it was made for.
     #[inline(always)]
-    unsafe fn load<H: Host, W: Word, const N: usize>(
-        &self,
-        distance: usize,
-        into: [&Cell<Row>; N],
-        active: u32,
-    ) {
+    unsafe fn load<H: Host, W: Word, const N: usize>(&self, into: [&Cell<Row>; N]) {
         #[inline(always)]
         fn deliver<H: Host, W: Word, const N: usize>(
             halves: [[[W; N]; HALF]; 2],
@@ -79,18 +70,17 @@ impl RowPlan {
         // SAFETY: the plan vouches for the pointers, and its shape says where they are.
         unsafe {
             if self.shape == Shape::Consecutive {
-                let read =
-                    |half: *mut u8| half.add(distance).cast::<[[W; N]; HALF]>().read_unaligned();
+                let read = |half: *mut u8| half.cast::<[[W; N]; HALF]>().read_unaligned();
                 deliver::<H, W, N>([read(first), read(second)], into, self.mask);
             } else if self.shape == Shape::Uniform {
-                let read = |half: *mut u8| half.add(distance).cast::<[W; N]>().read_unaligned();
+                let read = |half: *mut u8| half.cast::<[W; N]>().read_unaligned();
                 deliver::<H, W, N>([[read(first); HALF], [read(second); HALF]], into, self.mask);
             } else {
                 self.each_pointer(
                     size_of::<[W; N]>(),
                     #[inline(always)]
                     |lane, pointer| {
-                        let element = pointer.add(distance).cast::<[W; N]>().read_unaligned();
+                        let element = pointer.cast::<[W; N]>().read_unaligned();
                         for (register, word) in into.iter().zip(element) {
                             register.as_array_of_cells()[lane].set(word.into());
                         }
@@ -98,24 +88,20 @@ impl RowPlan {
                 );
             }
         }
-        if active != self.mask {
+        if self.dropped != 0 {
             for register in into {
-                H::store(register, [0; LANES], active & !self.mask);
+                H::store(register, [0; LANES], self.dropped);
             }
         }
     }
 
-    /// Stores the element of each lane in the mask, `distance` bytes from its pointer.
+    /// Stores the element of each lane in the mask.
     ///
     /// # Safety
     ///
     /// As for [`RowPlan::load`], and the plan was made for writing.
     #[inline(always)]
-    unsafe fn store<H: Host, W: Word, const N: usize>(
-        &self,
-        distance: usize,
-        from: [&Cell<Row>; N],
-    ) {
+    unsafe fn store<H: Host, W: Word, const N: usize>(&self, from: [&Cell<Row>; N]) {
         let element = |lane: usize| {
             let mut element = [W::default(); N];
             for (word, register) in element.iter_mut().zip(from) {
@@ -127,24 +113,20 @@ impl RowPlan {
         // SAFETY: the plan vouches for the pointers, and its shape says where they are.
         unsafe {
             if is_consecutive && size_of::<[W; N]>() == 4 {
-                H::store_halves(
-                    [self.halves[0].add(distance), self.halves[1].add(distance)],
-                    from[0].get(),
-                    self.mask,
-                );
+                H::store_halves(self.halves, from[0].get(), self.mask);
             } else if is_consecutive && self.mask == !0 {
                 let mut halves = [[[W::default(); N]; HALF]; 2];
                 for (lane, slot) in halves.as_flattened_mut().iter_mut().enumerate() {
                     *slot = element(lane);
                 }
-                self.halves[0].add(distance).cast::<[[W; N]; HALF]>().write_unaligned(halves[0]);
-                self.halves[1].add(distance).cast::<[[W; N]; HALF]>().write_unaligned(halves[1]);
+                self.halves[0].cast::<[[W; N]; HALF]>().write_unaligned(halves[0]);
+                self.halves[1].cast::<[[W; N]; HALF]>().write_unaligned(halves[1]);
             } else {
                 self.each_pointer(
                     size_of::<[W; N]>(),
                     #[inline(always)]
                     |lane, pointer| {
-                        pointer.add(distance).cast::<[W; N]>().write_unaligned(element(lane));
+                        pointer.cast::<[W; N]>().write_unaligned(element(lane));
                     },
                 );
             }
@@ -207,30 +189,25 @@ impl<W: Word, const N: usize> Step for Load<W, N> {
     #[inline(always)]
     fn run<H: Host>(context: &mut Context<'_>, request: &Request) {
         let results = registers::<N>(context, Vgpr(request.result));
-        let (masks, element) = (context.scalars[request.mask].as_array_of_cells(), request.element);
+        let element = request.element;
         let left_over = context.planned_rows(
             request,
             size_of::<[W; N]>(),
             #[inline(always)]
-            |row, plan, distance| {
-                let (active, into) = (masks[row].get(), cells(&results, row));
-                let distance = choose(plan.interleaved, distance * LANES, distance);
-                // SAFETY: the plan covers the request. In scratch, it was made for single words.
+            |row, plan| {
+                let into = cells(&results, row);
+                // SAFETY: the plan covers the request. Its shape is for words where they are apart.
                 unsafe {
                     if size_of::<W>() < 4 {
                         let loaded = Cell::new([0; LANES]);
-                        plan.load::<H, W, 1>(distance, [&loaded], plan.mask);
-                        Self::extend::<H>(element, loaded.get(), into[0], active);
-                    } else if plan.interleaved && N > 1 {
+                        RowPlan { dropped: 0, ..plan }.load::<H, W, 1>([&loaded]);
+                        Self::extend::<H>(element, loaded.get(), into[0], plan.mask | plan.dropped);
+                    } else if plan.words != Words::Together && N > 1 {
                         for (index, register) in into.into_iter().enumerate() {
-                            plan.load::<H, W, 1>(
-                                distance + index * SCRATCH_STEP,
-                                [register],
-                                active,
-                            );
+                            plan.word(index).load::<H, W, 1>([register]);
                         }
                     } else {
-                        plan.load::<H, W, N>(distance, into, active);
+                        plan.load::<H, W, N>(into);
                     }
                 }
                 true
@@ -272,19 +249,18 @@ impl<W: Word, const N: usize> Step for Store<W, N> {
             request,
             size_of::<[W; N]>(),
             #[inline(always)]
-            |row, plan, distance| {
-                let (from, distance) =
-                    (cells(&sources, row), choose(plan.interleaved, distance * LANES, distance));
-                // SAFETY: the plan covers the request. In scratch, it was made for single words.
+            |row, plan| {
+                let from = cells(&sources, row);
+                // SAFETY: the plan covers the request. Its shape is for words where they are apart.
                 unsafe {
                     if size_of::<W>() < 4 {
-                        plan.store::<H, W, 1>(distance, [&Self::part(element, from[0])]);
-                    } else if plan.interleaved && N > 1 {
+                        plan.store::<H, W, 1>([&Self::part(element, from[0])]);
+                    } else if plan.words != Words::Together && N > 1 {
                         for (index, register) in from.into_iter().enumerate() {
-                            plan.store::<H, W, 1>(distance + index * SCRATCH_STEP, [register]);
+                            plan.word(index).store::<H, W, 1>([register]);
                         }
                     } else {
-                        plan.store::<H, W, N>(distance, from);
+                        plan.store::<H, W, N>(from);
                     }
                 }
                 true

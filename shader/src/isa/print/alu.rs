@@ -97,10 +97,13 @@ impl Instruction {
                 accumulator.filter(|_| index == 2).unwrap_or(of),
             );
             let has_signs = self.format != Format::Vop3p || opcode.has(Traits::MIXED);
+            let is_integer =
+                matches!(of, Type::I16 | Type::I32 | Type::U64 | Type::I64) && !signature.carry_in;
             let is_constant =
                 matches!(source, Operand::Integer(_) | Operand::Float(_) | Operand::Literal(_));
             match [operands.neg, operands.abs].map(|bits| has_signs && bits >> index & 1 != 0) {
                 [false, false] => line.operand(value),
+                [true, _] if is_integer => line.operand(format_args!("sext({value})")),
                 [true, false] if is_constant => line.operand(format_args!("neg({value})")),
                 [true, false] => line.operand(format_args!("-{value}")),
                 [false, true] => line.operand(format_args!("|{value}|")),

@@ -44,7 +44,7 @@ impl Instruction {
             Action::Control(Control::Call) | Action::OutOfScope(_) => {
                 line.operand(format_args!("{register}, {bits}"))
             }
-            _ if self.name() == "s_version" => line.operand(number(bits)),
+            _ if self.name() == "s_version" => line.operand(fmt::from_fn(|f| version(f, bits))),
             _ => line.operand(format_args!("{register}, {bits:#x}")),
         }
     }
@@ -81,6 +81,20 @@ impl Instruction {
 
 fn number(bits: u32) -> impl Display {
     typed(Operand::Literal(bits), Type::I32)
+}
+
+fn version(f: &mut Formatter<'_>, bits: u32) -> fmt::Result {
+    match bits & 0x1fff {
+        256.. => return number(bits).fmt(f),
+        0 => f.write_str("UC_VERSION_GFX7"),
+        4 => f.write_str("UC_VERSION_GFX10"),
+        6 => f.write_str("UC_VERSION_GFX11"),
+        9 => f.write_str("UC_VERSION_GFX12"),
+        other => other.fmt(f),
+    }?;
+    let mut flags =
+        [(13, "W64"), (14, "W32"), (15, "MDP")].into_iter().filter(|(at, _)| bits >> at & 1 != 0);
+    flags.try_for_each(|(_, name)| write!(f, "|UC_VERSION_{name}_BIT"))
 }
 
 const DEPENDENCY_COUNTERS: &[(&str, u32, u32)] = &[
@@ -146,7 +160,7 @@ fn message(bits: u32) -> impl Display {
         5 => "STALL_WAVE_GEN",
         6 => "HALT_WAVES",
         9 => "GS_ALLOC_REQ",
-        15 => "SYSMSG",
+
         128 => "RTN_GET_DOORBELL",
         129 => "RTN_GET_DDID",
         130 => "RTN_GET_TMA",

@@ -19,7 +19,10 @@ pub static ENCODINGS: LazyLock<Mutex<BTreeMap<String, Vec<u8>>>> = LazyLock::new
 });
 
 fn from_hex(digits: &str) -> Vec<u8> {
-    (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap()).collect()
+    (0..digits.len())
+        .step_by(2)
+        .map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap())
+        .collect()
 }
 
 /// The instructions that `llvm-mc` finds in its input, with their encodings.
@@ -37,12 +40,17 @@ pub fn llvm_mc(input: &str, wave_size: WaveSize, options: &[&str]) -> Vec<(Strin
     assert!(output.status.code().is_some(), "llvm-mc crashed");
     let text = String::from_utf8(output.stdout).unwrap();
     let lines = text.lines().filter_map(|line| line.split_once("; encoding: ["));
-    lines.map(|(line, bytes)| (line.trim().to_owned(), from_hex(&bytes.replace("0x", "").replace([',', ']'], "")))).collect()
+    lines
+        .map(|(line, bytes)| {
+            (line.trim().to_owned(), from_hex(&bytes.replace("0x", "").replace([',', ']'], "")))
+        })
+        .collect()
 }
 
 /// What LLVM makes of one line, in whichever wave size it is valid.
 pub fn llvm_encoding(line: &str) -> Vec<u8> {
-    let mut found = [WaveSize::Wave32, WaveSize::Wave64].into_iter().flat_map(|size| llvm_mc(line, size, &[]));
+    let mut found =
+        [WaveSize::Wave32, WaveSize::Wave64].into_iter().flat_map(|size| llvm_mc(line, size, &[]));
     found.next().unwrap_or_else(|| panic!("LLVM refuses `{line}`")).1
 }
 
@@ -52,10 +60,20 @@ fn encode(line: &str) -> Vec<u8> {
     }
     let mut encodings = ENCODINGS.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
     if !encodings.contains_key(line) {
-        assert!(std::env::var_os("AQUEDUCT_ASSEMBLE").is_some(), "`{line}` is new: set AQUEDUCT_ASSEMBLE=1");
+        assert!(
+            std::env::var_os("AQUEDUCT_ASSEMBLE").is_some(),
+            "`{line}` is new: set AQUEDUCT_ASSEMBLE=1"
+        );
         encodings.insert(line.to_owned(), llvm_encoding(line));
         let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
-        std::fs::write(LIST, encodings.iter().map(|(line, bytes)| format!("{}\t{line}\n", hex(bytes))).collect::<String>()).unwrap();
+        std::fs::write(
+            LIST,
+            encodings
+                .iter()
+                .map(|(line, bytes)| format!("{}\t{line}\n", hex(bytes)))
+                .collect::<String>(),
+        )
+        .unwrap();
     }
     encodings[line].clone()
 }

@@ -62,19 +62,40 @@ impl Wave {
 }
 
 /// Each workgroup is one wave. `s[40:41]` points at its [`Wave`], and `v40` at its lane's part.
+/// `v42` keeps the work-item id.
 static PROLOGUE: LazyLock<Vec<u8>> = LazyLock::new(|| {
     assert_eq!(size_of::<Wave>(), 0x2080);
-    let loads: String = (0..8).map(|n| format!("global_load_b128 v[{}:{}], v40, s[40:41] offset:{};", 4 * n, 4 * n + 3, 128 + 16 * n)).collect();
+    let loads: String = (0..8)
+        .map(|n| {
+            format!(
+                "global_load_b128 v[{}:{}], v40, s[40:41] offset:{};",
+                4 * n,
+                4 * n + 3,
+                128 + 16 * n
+            )
+        })
+        .collect();
     assemble(&format!(
-        "s_mul_i32 s40, s4, 0x2080; s_add_u32 s40, s40, s0; s_mov_b32 s41, s1; v_lshlrev_b32 v40, 7, v0; {loads}
+        "s_mul_i32 s40, s4, 0x2080; s_add_u32 s40, s40, s0; s_mov_b32 s41, s1; v_mov_b32 v42, v0; v_lshlrev_b32 v40, 7, v0; {loads}
          s_load_b512 s[8:23], s[40:41], 0x0; s_load_b256 s[44:51], s[40:41], 0x40; s_mov_b64 s[42:43], exec
          s_and_b64 exec, exec, s[44:45]; s_mov_b64 vcc, s[46:47]; s_mov_b32 m0, s48; s_cmp_lg_u32 s49, 0"
     ))
 });
 
 static EPILOGUE: LazyLock<Vec<u8>> = LazyLock::new(|| {
-    let stores: String = (0..8).map(|n| format!("global_store_b128 v40, v[{}:{}], s[40:41] offset:{};", 4 * n, 4 * n + 3, 128 + 16 * n)).collect();
-    let scalars: String = (0..22).map(|n| format!("v_writelane_b32 v41, s{}, {n};", if n < 16 { n + 8 } else { n + 28 })).collect();
+    let stores: String = (0..8)
+        .map(|n| {
+            format!(
+                "global_store_b128 v40, v[{}:{}], s[40:41] offset:{};",
+                4 * n,
+                4 * n + 3,
+                128 + 16 * n
+            )
+        })
+        .collect();
+    let scalars: String = (0..22)
+        .map(|n| format!("v_writelane_b32 v41, s{}, {n};", if n < 16 { n + 8 } else { n + 28 }))
+        .collect();
     assemble(&format!(
         "s_mov_b64 s[44:45], exec; s_mov_b64 s[46:47], vcc; s_mov_b32 s48, m0; s_cselect_b32 s49, 1, 0
          s_mov_b64 exec, s[42:43]; {stores} {scalars}
@@ -91,13 +112,21 @@ pub struct Bench {
 
 impl Bench {
     pub fn new(source: &str, wave_size: WaveSize) -> Self {
-        Self { launch: launch(wave_size.lanes(), wave_size), code: assemble(source), data: Vec::new() }
+        Self {
+            launch: launch(wave_size.lanes(), wave_size),
+            code: assemble(source),
+            data: Vec::new(),
+        }
     }
 
     pub fn gpu(&self, waves: &[Wave]) -> Gpu {
         let mut launch = self.launch;
         launch.grid[0] *= waves.len() as u32;
-        let gpu = Gpu::new(launch, &[&PROLOGUE, &self.code, &EPILOGUE].map(Vec::as_slice).concat(), &self.data);
+        let gpu = Gpu::new(
+            launch,
+            &[&PROLOGUE, &self.code, &EPILOGUE].map(Vec::as_slice).concat(),
+            &self.data,
+        );
         Gpu { state: Block::new(STATE, bytemuck::cast_slice(waves)), ..gpu }
     }
 
@@ -106,7 +135,9 @@ impl Bench {
         let gpu = self.gpu(waves);
         let outcome = gpu.run(simd);
         let (state, data) = (gpu.state.bytes(), gpu.data.bytes());
-        outcome.map(|()| (state.chunks(size_of::<Wave>()).map(bytemuck::pod_read_unaligned).collect(), data))
+        outcome.map(|()| {
+            (state.chunks(size_of::<Wave>()).map(bytemuck::pod_read_unaligned).collect(), data)
+        })
     }
 
     /// A wave afterwards, once for each of the host's sets of vector instructions.

@@ -67,12 +67,22 @@ pub const OTHERS: &[Format] = &[
 
 /// A register that the test bench keeps, or a special one.
 fn scalar(random: &mut Random) -> u32 {
-    let choices = [8, 8, 16, 8 + 2 * random.below(7), 8 + random.below(15), 106, 124, 124, 125, 126];
+    let choices =
+        [8, 8, 16, 8 + 2 * random.below(7), 8 + random.below(15), 106, 124, 124, 125, 126];
     random.pick(&choices)
 }
 
 fn value(random: &mut Random) -> u32 {
-    let choices = [scalar(random), scalar(random), scalar(random), 128 + random.below(81), 240 + random.below(9), 255, 235, 253];
+    let choices = [
+        scalar(random),
+        scalar(random),
+        scalar(random),
+        128 + random.below(81),
+        240 + random.below(9),
+        255,
+        235,
+        253,
+    ];
     random.pick(&choices)
 }
 
@@ -89,13 +99,16 @@ impl Format {
         for &field in self.fields {
             let (at, content) = match field {
                 _ if random.below(8) < blanks => continue,
-                Bits(at, width) => (at, (random.word() >> (32 - width)) * u32::from(random.below(3) == 0)),
+                Bits(at, width) => {
+                    (at, (random.word() >> (32 - width)) * u32::from(random.below(3) == 0))
+                }
                 Vector(at) => (at, random.below(24)),
                 Scalar(at) => (at, scalar(random)),
                 Aligned(at, by) => (at, (8 + 8 * random.below(2)) / by),
                 Value(at) => (at, value(random)),
                 First(at) if random.below(5) == 0 => {
-                    extra = extra & 0xff0d_ff17 | random.word() & random.word() & 0x00f0_0000 & random.pick(&[0, !0]);
+                    extra = extra & 0xff0d_ff17
+                        | random.word() & random.word() & 0x00f0_0000 & random.pick(&[0, !0]);
                     (at, random.pick(&[233, 234, 250, 250]))
                 }
                 Source(at) | First(at) if random.below(3) == 0 => (at, value(random)),

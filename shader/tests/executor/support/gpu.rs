@@ -2,7 +2,9 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use aqueduct_shader::{CodeCache, ComputeUnit, Fault, Launch, Memory, Region, Simd, Stop, WaveSize};
+use aqueduct_shader::{
+    CodeCache, ComputeUnit, Fault, Launch, Memory, Region, Simd, Stop, WaveSize,
+};
 
 pub const CODE: u64 = 0x1_0000;
 /// `s[0:1]` holds this when a wave starts.
@@ -34,7 +36,12 @@ impl Block {
         padded.extend(&FENCE.to_le_bytes()[bytes.len() % 4..]);
         let inside = padded.as_chunks().0.iter().copied().map(u32::from_le_bytes);
         let words = [FENCE; FENCE_WORDS].into_iter().chain(inside).chain([FENCE; FENCE_WORDS]);
-        Self { base, len: bytes.len(), words: words.map(AtomicU32::new).collect(), writable: base != CODE }
+        Self {
+            base,
+            len: bytes.len(),
+            words: words.map(AtomicU32::new).collect(),
+            writable: base != CODE,
+        }
     }
 
     pub fn word(&self, index: usize) -> &AtomicU32 {
@@ -43,10 +50,15 @@ impl Block {
 
     /// Panics if anything beside the region has been written.
     pub fn bytes(&self) -> Vec<u8> {
-        let all: Vec<u8> = self.words.iter().flat_map(|word| word.load(Relaxed).to_le_bytes()).collect();
+        let all: Vec<u8> =
+            self.words.iter().flat_map(|word| word.load(Relaxed).to_le_bytes()).collect();
         let inside = 4 * FENCE_WORDS..4 * FENCE_WORDS + self.len;
         let mut outside = (0..inside.start).chain(inside.end..all.len());
-        assert!(outside.all(|at| all[at] == FENCE.to_le_bytes()[at % 4]), "a write beside {:#x}", self.base);
+        assert!(
+            outside.all(|at| all[at] == FENCE.to_le_bytes()[at % 4]),
+            "a write beside {:#x}",
+            self.base
+        );
         all[inside].to_vec()
     }
 }
@@ -62,7 +74,10 @@ pub struct Gpu {
 // SAFETY: each region lies in a vector of atomics that lives as long as the GPU.
 unsafe impl Memory for Gpu {
     fn region(&self, address: u64) -> Option<Region> {
-        let block = self.blocks().into_iter().find(|block| address.wrapping_sub(block.base) < block.len as u64)?;
+        let block = self
+            .blocks()
+            .into_iter()
+            .find(|block| address.wrapping_sub(block.base) < block.len as u64)?;
         Some(Region {
             base: block.base,
             len: block.len as u64,
@@ -80,7 +95,8 @@ unsafe impl Memory for Gpu {
 /// One workgroup. `s[0:1]` holds [`STATE`], `s[2:3]` [`DATA`], and `s4` to `s6` the workgroup's id.
 pub fn launch(items: u32, wave_size: WaveSize) -> Launch {
     let mut user_sgprs = [0; 32];
-    user_sgprs[..4].copy_from_slice(&[STATE, STATE >> 32, DATA, DATA >> 32].map(|word| word as u32));
+    user_sgprs[..4]
+        .copy_from_slice(&[STATE, STATE >> 32, DATA, DATA >> 32].map(|word| word as u32));
     Launch {
         entry: CODE,
         rsrc1: USUAL_RSRC1,
@@ -119,7 +135,8 @@ impl Gpu {
 
     /// Runs the whole grid.
     pub fn run(&self, simd: Simd) -> Result<(), Fault> {
-        let (mut unit, mut code, mut budget) = (self.start(), CodeCache::with_simd(simd), 50_000_000);
+        let (mut unit, mut code, mut budget) =
+            (self.start(), CodeCache::with_simd(simd), 50_000_000);
         loop {
             match unit.run(&mut code, self, &mut budget) {
                 Stop::Finished => return Ok(()),

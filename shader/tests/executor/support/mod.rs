@@ -34,8 +34,24 @@ impl Random {
     /// A word that is often a zero, denormal, infinity or NaN in one of the float formats.
     pub fn awkward(&mut self) -> u32 {
         const EDGES: &[u32] = &[
-            0, 1, 0x7f_ffff, 0x80_0000, 0x3f80_0000, 0x4f00_0000, 0x4f80_0000, 0x7f7f_ffff, 0x7f80_0000, 0x7f80_0001,
-            0x7fc0_0000, 0x7ff0_0000, 0x7ff8_0000, 0x7fff_ffff, 0x7c00_7c00, 0x7e00_7c01, 0x03ff_8001, 0x7bff_3c00,
+            0,
+            1,
+            0x7f_ffff,
+            0x80_0000,
+            0x3f80_0000,
+            0x4f00_0000,
+            0x4f80_0000,
+            0x7f7f_ffff,
+            0x7f80_0000,
+            0x7f80_0001,
+            0x7fc0_0000,
+            0x7ff0_0000,
+            0x7ff8_0000,
+            0x7fff_ffff,
+            0x7c00_7c00,
+            0x7e00_7c01,
+            0x03ff_8001,
+            0x7bff_3c00,
         ];
         match self.below(4) {
             0 => self.pick(EDGES) | self.word() & 1 << 31,

@@ -1,0 +1,148 @@
+//! Makes a plan from addresses that are ramps, for all rows at once.
+
+use super::plan::{PLANS, Shape, Words};
+use super::{Address, Addressing, Request};
+use crate::Simd;
+use crate::exec::ramp::{rising, step_of};
+use crate::exec::{Column, Context, HALF, Op, ROWS, Sgpr, Work, column};
+use crate::math::{choose, join};
+use crate::simd::{Handler, Host, Step};
+
+pub fn locate_ramp_handler(simd: Simd, address: &Address) -> Option<Handler<Op>> {
+    match address.addressing {
+        Addressing::Global => Some(simd.compile::<LocateRamp<false>>()),
+        Addressing::Lds => Some(simd.compile::<LocateRamp<true>>()),
+        _ => None,
+    }
+}
+
+/// Memory that is accessible at the offsets up to `last`, from where each row's part begins.
+struct Area {
+    host: *mut u8,
+    parts: Column,
+    last: u32,
+    /// What turns each row's vector operand into an offset, modulo 2^32.
+    added: Column,
+}
+
+struct LocateRamp<const LDS: bool>;
+
+impl<const LDS: bool> LocateRamp<LDS> {
+    #[inline(always)]
+    fn lds(context: &Context<'_>, request: &Request) -> Option<Area> {
+        let (layout, scalars) = (context.layout, request.address.scalar.column(context, 0));
+        let bases = context.scalars[Sgpr::LDS_BASE].get();
+        Some(Area {
+            host: layout.lds,
+            parts: column(|row| bases[row].min(layout.last_lds_base)),
+            last: layout.lds_bytes.checked_sub(request.extent)?,
+            added: column(|row| scalars[row].wrapping_add_signed(request.offset)),
+        })
+    }
+
+    /// Up to 2 GiB around the first row's address, if no row's 64-bit address lies far from it.
+    #[inline(always)]
+    fn global(context: &mut Context<'_>, request: &Request, row: usize) -> Option<Area> {
+        const REACH: u64 = 1 << 30;
+        let Address { vector, scalar, .. } = &request.address;
+        let (lows, highs) =
+            (context.vector(vector[0]).ends.get(), context.vector(vector[1]).ends.get());
+        let scalars = [scalar.column(context, 0), scalar.column(context, 1)];
+        let base =
+            join(scalars[0][row], scalars[1][row]).wrapping_add_signed(request.offset.into());
+        let address = base.wrapping_add(join(lows[0][0][row], highs[0][0][row]));
+
+        // With equal high words and near low words, sums modulo 2^32 tell the true distances.
+        let is_far = |words: &Column, other: usize, from: u32| words[other].abs_diff(from) >> 28;
+        let (low, high) = (lows[0][0][row], highs[0][0][row]);
+        let strays = column(|other| {
+            let highs =
+                [highs[0][0][other], highs[0][1][other], highs[1][0][other], highs[1][1][other]];
+            (highs[0] ^ high)
+                | (highs[1] ^ high)
+                | (highs[2] ^ high)
+                | (highs[3] ^ high)
+                | (scalars[1][other] ^ scalars[1][row])
+                | is_far(&scalars[0], other, scalars[0][row])
+                | is_far(&lows[0][0], other, low)
+                | is_far(&lows[1][0], other, low)
+        });
+        if context.in_any_row(strays) {
+            return None;
+        }
+        let region =
+            context.bus.region(address).filter(|region| region.allows(request.access()))?;
+        let before = address.wrapping_sub(region.base).min(REACH);
+        let after = region.room_from(address).checked_sub(request.extent.into())?.min(REACH);
+        let start = address.wrapping_sub(before);
+        Some(Area {
+            host: region.host_of(start),
+            parts: [0; ROWS],
+            last: (before + after) as u32,
+            added: column(|row| {
+                scalars[0][row].wrapping_add_signed(request.offset).wrapping_sub(start as u32)
+            }),
+        })
+    }
+
+    #[inline(always)]
+    fn plan(context: &mut Context<'_>, request: &Request) -> Option<()> {
+        let row = context.rows().next()?;
+        let area =
+            if LDS { Self::lds(context, request) } else { Self::global(context, request, row) }?;
+        let [low, high] = context.vector(request.address.vector[0]).ends.get();
+        let rise = low[1][row].wrapping_sub(low[0][row]);
+        let furthest = area.last.checked_sub(rise)?;
+        let starts = [
+            column(|row| low[0][row].wrapping_add(area.added[row])),
+            column(|row| high[0][row].wrapping_add(area.added[row])),
+        ];
+        let misfits = column(|row| {
+            let uneven = (low[1][row].wrapping_sub(low[0][row]) ^ rise)
+                | (high[1][row].wrapping_sub(high[0][row]) ^ rise);
+            uneven | choose(starts[0][row].max(starts[1][row]) > furthest, !0, 0)
+        });
+        if context.in_any_row(misfits) {
+            return None;
+        }
+
+        let (rows, plan) = (context.rows(), &mut context.plans[usize::from(request.plan) % PLANS]);
+        plan.label(request, context.rows);
+        plan.masks = context.scalars[request.mask].get();
+        for (pointers, starts) in plan.halves.iter_mut().zip(starts) {
+            for (row, pointer) in pointers.iter_mut().enumerate() {
+                *pointer =
+                    area.host.wrapping_add(starts[row].wrapping_add(area.parts[row]) as usize);
+            }
+        }
+        let (step, size) = (step_of(rise), request.element.bytes.into());
+        let in_steps_of = |size: u32| rise == (HALF as u32 - 1) * size;
+        plan.common = if in_steps_of(size) {
+            Some(Shape::Consecutive)
+        } else if rise == 0 {
+            Some(Shape::Uniform)
+        } else if in_steps_of(4) && size > 4 && !request.writes {
+            plan.patterns = [(Shape::Consecutive, Words::Sliding); ROWS];
+            None
+        } else if in_steps_of(step.min(1 << 24)) {
+            rows.for_each(|row| plan.offsets[row] = rising([0; 2], [step; 2]));
+            Some(Shape::Scattered)
+        } else {
+            plan.discard();
+            return None;
+        };
+        Some(())
+    }
+}
+
+impl<const LDS: bool> Step for LocateRamp<LDS> {
+    type Operands = Op;
+
+    #[inline(always)]
+    fn run<H: Host>(context: &mut Context<'_>, op: &Op) {
+        if !matches!(&op.work, Work::Request(_, request) if Self::plan(context, request).is_some())
+        {
+            context.run_on_lanes(op);
+        }
+    }
+}
