@@ -22,7 +22,8 @@ pub struct Region {
 /// The `len` bytes at `host` of each [`Region`] returned must stay allocated, readable and, if the
 /// region says so, writable, until the [`ComputeUnit::run`](crate::ComputeUnit::run) call that
 /// asked for it returns. Other threads may access them meanwhile, but no Rust reference to plain
-/// data may point there.
+/// data may point there. If they end inside an aligned 4-byte word, the same holds for the rest of
+/// that word, which an atomic may access but will neither change nor reveal.
 pub unsafe trait Memory {
     /// The region that holds `address`. Answers are remembered for the rest of one `run` call.
     fn region(&self, address: u64) -> Option<Region>;

@@ -3,9 +3,11 @@
 use core::cell::Cell;
 use core::marker::PhantomData;
 
-use super::{Bits, Column, Context, LANES, ROWS, Row, Sgpr, VectorRegister, Vgpr, column, lanes};
+use super::{
+    Aligned, Bits, Column, Context, LANES, ROWS, Row, Sgpr, VectorRegister, Vgpr, column, lanes,
+};
 use crate::math::{Format, Rounding, choose, fused_exactly, join};
-use crate::simd::{Host, Portable, Step};
+use crate::simd::{Host, Step};
 use crate::table::{Arithmetic, Inputs, Operation, Outputs, Signature, Type};
 
 /// Where the low and the high word of an operand are.
@@ -80,7 +82,7 @@ struct Reader<'a> {
     shift: u32,
     flips: [u32; 2],
     vectors: [Option<&'a VectorRegister>; 2],
-    columns: [Column; 2],
+    columns: Aligned<[Column; 2]>,
 }
 
 impl<'a> Reader<'a> {
@@ -94,7 +96,7 @@ impl<'a> Reader<'a> {
             shift,
             flips: [0; 2],
             vectors: [None; 2],
-            columns: [[0; ROWS]; 2],
+            columns: Aligned([[0; ROWS]; 2]),
         };
         if scalars & Alu::FLIPS != 0 {
             let last = usize::from(of.registers() > 1);
@@ -112,7 +114,7 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn resolve(&mut self, context: &Context<'a>, source: &Source, word: usize) {
         if self.is_scalar {
-            self.columns[word] = source.column(context, word);
+            self.columns.0[word] = source.column(context, word);
         } else {
             self.vectors[word] = Some(context.vector(Vgpr(source.registers[word])));
         }
@@ -125,7 +127,7 @@ impl<'a> Reader<'a> {
                 let words = register[row].get();
                 lanes(|lane| words[lane] ^ self.flips[word])
             }
-            None => [self.columns[word][row]; LANES],
+            None => [self.columns.0[word][row]; LANES],
         }
     }
 
@@ -214,7 +216,7 @@ fn compute<H: Host>(
         if signature.result.registers() > 1 {
             write::<H>(&results[1][row], high, mask, blends);
         }
-        if signature.carry_out {
+        if signature.carry_out && carry_out != Sgpr::SINK {
             file.at(carry_out, row).set(H::compress(carried) & mask);
         }
     }
@@ -238,8 +240,17 @@ impl<O: Operation, const SCALARS: u8> Step for Lanewise<O, SCALARS> {
             #[inline(always)]
             |inputs| O::shortcut(inputs),
         );
-        if unusual.0 != 0 {
-            LaneByLane::run_rows(context, alu, unusual);
+        if const { O::SIGNATURE.has_shortcut } && unusual.0 != 0 {
+            let signature = Signature { has_shortcut: false, ..O::SIGNATURE };
+            compute::<H>(
+                context,
+                alu,
+                signature,
+                SCALARS,
+                unusual,
+                #[inline(always)]
+                |inputs| O::apply(inputs),
+            );
         }
     }
 }
@@ -247,12 +258,13 @@ impl<O: Operation, const SCALARS: u8> Step for Lanewise<O, SCALARS> {
 /// Any vector instruction, in any rounding mode, with a call for each lane.
 pub struct LaneByLane;
 
-impl LaneByLane {
-    #[inline(never)]
-    fn run_rows(context: &Context<'_>, alu: &Alu, rows: Bits) {
+impl Step for LaneByLane {
+    type Operands = Alu;
+
+    fn run<H: Host>(context: &mut Context<'_>, alu: &Alu) {
         let Arithmetic { signature, apply, exact, .. } = *alu.arithmetic;
         let exact = exact.filter(|_| alu.rounding != Rounding::Nearest);
-        compute::<Portable>(context, alu, signature, alu.scalars, rows, |inputs| {
+        compute::<H>(context, alu, signature, alu.scalars, context.rows, |inputs| {
             let Some(exact) = exact else { return apply(inputs) };
             let round = |format| fused_exactly(exact(inputs), 0, format, alu.rounding);
             let value = match signature.result {
@@ -262,14 +274,6 @@ impl LaneByLane {
             };
             Outputs { value, carry: false, unusual: false }
         });
-    }
-}
-
-impl Step for LaneByLane {
-    type Operands = Alu;
-
-    fn run<H: Host>(context: &mut Context<'_>, alu: &Alu) {
-        Self::run_rows(context, alu, context.rows);
     }
 }
 

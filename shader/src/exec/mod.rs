@@ -21,12 +21,14 @@ pub use registers::*;
 use crate::simd::Handler;
 use crate::{FaultKind, Launch, Simd};
 use memory::{Bus, Layout, Plans};
-use ramp::{Fill, Footprint, Ramps};
+use ramp::{Fill, Footprint, Ramps, Registers};
 
 /// One step.
 #[derive(Clone, Copy, Debug)]
 pub struct Op {
     pub footprint: Footprint,
+    /// All the registers of the footprint.
+    pub uses: Registers,
     pub work: Work,
     /// What does the same work if all that it reads are ramps.
     pub on_ramps: Option<Handler<Op>>,
@@ -58,7 +60,7 @@ pub struct Context<'a> {
     ramps: &'a Ramps,
     rows: Bits,
     /// All ones for each of `rows`.
-    selected: Column,
+    selected: Aligned<Column>,
     /// The gang's rows that have not ended, and whether `rows` has them all.
     live_rows: Bits,
     is_whole_gang: bool,
@@ -85,7 +87,7 @@ impl<'a> Context<'a> {
             scalars: &gang.scalars,
             ramps: &gang.ramps,
             rows: Bits(0),
-            selected: [0; ROWS],
+            selected: Aligned([0; ROWS]),
             live_rows: Bits(0),
             is_whole_gang: false,
             plans,
@@ -101,7 +103,7 @@ impl<'a> Context<'a> {
         (self.live_rows, self.is_whole_gang) = (live_rows, rows == live_rows);
         if self.rows != rows {
             self.rows = rows;
-            self.selected = column(|row| if rows.0 & 1 << row != 0 { !0 } else { 0 });
+            self.selected.0 = column(|row| if rows.0 & 1 << row != 0 { !0 } else { 0 });
         }
     }
 
@@ -110,10 +112,13 @@ impl<'a> Context<'a> {
     pub fn run<'ops>(&mut self, ops: &'ops [Op]) -> Result<(), (Failure, &'ops Request)> {
         let known = &self.ramps.known;
         for op in ops {
-            if (op.footprint.reads.0 | op.footprint.writes.0) & known.get() == 0 {
-                self.work(&op.work);
-            } else {
+            if op.uses.0 & known.get() != 0 {
                 self.run_among_ramps(op);
+            } else if let Work::Alu(handler, alu) = &op.work {
+                handler.call(self, alu);
+                continue;
+            } else {
+                self.work(&op.work);
             }
             if let (Some(failure), Work::Request(_, request)) = (&self.failure, &op.work) {
                 return Err((*failure, request));
@@ -134,7 +139,7 @@ impl<'a> Context<'a> {
     #[inline(always)]
     fn in_any_row(&self, words: Column) -> bool {
         let mut any = 0;
-        for (word, selected) in words.iter().zip(&self.selected) {
+        for (word, selected) in words.iter().zip(&self.selected.0) {
             any |= word & selected;
         }
         any != 0
@@ -155,7 +160,7 @@ impl<'a> Context<'a> {
     fn set_scalar(&self, register: Sgpr, new: Column) {
         let old = self.scalars[register].get();
         self.scalars[register]
-            .set(column(|row| new[row] & self.selected[row] | old[row] & !self.selected[row]));
+            .set(column(|row| new[row] & self.selected.0[row] | old[row] & !self.selected.0[row]));
     }
 
     /// Whether a lane mask leaves out any lane of the selected rows.

@@ -9,7 +9,7 @@ use core::cell::Cell;
 use core::marker::PhantomData;
 
 use super::{
-    Alu, Column, Context, HALF, Op, ROWS, Sgpr, VectorRegister, Vgpr, Work, column, lanes,
+    Aligned, Alu, Column, Context, HALF, Op, ROWS, Sgpr, VectorRegister, Vgpr, Work, column, lanes,
 };
 use crate::math::{choose, join};
 use crate::simd::{Host, Step};
@@ -22,9 +22,14 @@ pub type Ends = [[Column; 2]; 2];
 
 /// The step of a ramp that rises by this much.
 #[inline(always)]
-pub fn step_of(rise: u32) -> u32 {
+fn step_of(rise: u32) -> u32 {
     const INVERSE_OF_15: u32 = 0xeeee_eeef;
     rise.wrapping_mul(INVERSE_OF_15)
+}
+
+#[inline(always)]
+fn steps_of([first, last]: &[Column; 2]) -> Column {
+    column(|row| step_of(last[row].wrapping_sub(first[row])))
 }
 
 /// Whether values that go in equal steps modulo 2^32 make a ramp.
@@ -88,6 +93,12 @@ impl Ramps {
         self.known.set(registers.and(Registers::SCALARS).0);
         self.unfilled.set(registers.0);
     }
+
+    /// Lets scalars start ramps again, since waves that had parted have met.
+    #[inline(always)]
+    pub fn try_again(&self) {
+        self.known.set(self.known.get() | Registers::SCALARS.0);
+    }
 }
 
 impl Context<'_> {
@@ -140,12 +151,16 @@ impl Step for Fill {
         unfilled.set(unfilled.get() & !(reads.0 | writes.0));
         while needed != 0 {
             let register = context.vector(Vgpr::V0.plus(needed.trailing_zeros()));
-            let [low, high] = register.ends.get();
-            let steps = [low, high]
-                .map(|[first, last]| column(|row| step_of(last[row].wrapping_sub(first[row]))));
+            let Aligned([low, high]) = &Aligned(register.ends.get());
+            let Aligned(steps) = &Aligned([steps_of(low), steps_of(high)]);
+            let is_flat = column(|row| steps[0][row] | steps[1][row]) == [0; ROWS];
             for row in context.live_rows.map(|row| row % ROWS) {
-                register[row]
-                    .set(rising([low[0][row], high[0][row]], [steps[0][row], steps[1][row]]));
+                let firsts = [low[0][row], high[0][row]];
+                register[row].set(if is_flat {
+                    rising(firsts, [0; 2])
+                } else {
+                    rising(firsts, [steps[0][row], steps[1][row]])
+                });
             }
             needed &= needed - 1;
         }

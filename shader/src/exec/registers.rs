@@ -5,6 +5,7 @@ use core::cell::Cell;
 use core::ops::Index;
 
 use super::ramp::{Ends, Ramps};
+use crate::simd::Host;
 
 pub const LANES: usize = 32;
 /// Patterns are looked for in each half of a row, which suits workgroups that are 16 wide.
@@ -133,6 +134,13 @@ impl Index<usize> for VectorRegister {
 }
 
 impl VectorRegister {
+    /// One of the [`Ends`] of a row's first half.
+    #[inline(always)]
+    pub fn end(&self, end: usize, row: usize) -> u32 {
+        self.ends.as_array_of_cells()[0].as_array_of_cells()[end].as_array_of_cells()[row % ROWS]
+            .get()
+    }
+
     #[inline(always)]
     pub fn lane(&self, row: usize, lane: usize) -> &Cell<u32> {
         &self[row].as_array_of_cells()[lane % LANES]
@@ -171,12 +179,18 @@ impl ScalarFile {
 
     /// The rows in which either register is not zero.
     #[inline(always)]
-    pub fn either_is_set(&self, registers: [Sgpr; 2]) -> Bits {
-        let [first, second] = registers.map(|register| self[register].get());
-        let bits = column(|row| if first[row] | second[row] != 0 { 1 << row } else { 0 });
-        Bits(bits.into_iter().fold(0, |all, bit| all | bit))
+    pub fn either_is_set<H: Host>(&self, [first, second]: [Sgpr; 2]) -> Bits {
+        let (first, second) = (self[first].get(), self[second].get());
+        Bits(H::compress(lanes(
+            |row| if row < ROWS && first[row] | second[row] != 0 { !0 } else { 0 },
+        )))
     }
 }
+
+/// Keeps a column on the stack from straddling cache lines, which would stall the loads from it.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub struct Aligned<T>(pub T);
 
 #[derive(Default)]
 pub struct Gang {

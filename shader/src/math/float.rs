@@ -221,6 +221,18 @@ pub fn frexp<F: Float>(x: F) -> (F, i32) {
     (choose(stays, normal, normal.with_exponent_field(F::BIAS - 1)), choose(stays, 0, exponent))
 }
 
+/// Whether a value is normal, as most are.
+#[inline(always)]
+pub fn is_plain(x: f32) -> bool {
+    (x.exponent_field() as u32).wrapping_sub(1) < 254
+}
+
+/// [`frexp`] of a normal value.
+#[inline(always)]
+pub fn plain_frexp(x: f32) -> (f32, i32) {
+    (x.with_exponent_field(f32::BIAS - 1), x.exponent_field() - (f32::BIAS - 1))
+}
+
 /// A power of two that takes any `f32` as far as `power` would.
 #[inline(always)]
 pub fn wide_scale(power: i32) -> f64 {

@@ -20,6 +20,13 @@ pub trait Step {
     fn run<H: Host>(context: &mut Context<'_>, operands: &Self::Operands);
 }
 
+/// Any other work that gains from the host's vector instructions. It is inlined like a [`Step`].
+pub trait Task {
+    type Output;
+
+    fn run<H: Host>(self) -> Self::Output;
+}
+
 /// Operations on a row of lanes. The default methods are the portable ones.
 pub trait Host {
     /// All ones in the lanes of `mask`, and zero in the others.
@@ -164,6 +171,14 @@ impl Simd {
             Level::Portable => Handler::portable::<S>(),
             #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
             Level::X86(level) => level.compile::<S>(),
+        }
+    }
+
+    pub(crate) fn run<T: Task>(self, task: T) -> T::Output {
+        match self.0 {
+            Level::Portable => task.run::<Portable>(),
+            #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+            Level::X86(level) => level.run(task),
         }
     }
 

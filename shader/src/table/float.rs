@@ -31,9 +31,10 @@ arithmetic! { pub const VECTOR;
     warm 435 v_sqrt_f32(a: f32) -> f32 = flush(a).root();
     warm 437 v_sin_f32(a: f32) -> f32 = sine(a);
     warm 438 v_cos_f32(a: f32) -> f32 = cosine(a);
-    warm 447 v_frexp_exp_i32_f32(a: f32) -> i32 = frexp(a).1;
-    warm 448 v_frexp_mant_f32(a: f32) -> f32 = frexp(a).0;
-    warm 796 v_ldexp_f32(a: f32, power: i32) -> f32 = (f64::from(a) * wide_scale(power)) as f32, exact product(a, wide_scale(power));
+    hot 447 v_frexp_exp_i32_f32(a: f32) -> i32 = frexp(a).1, usually is_plain(a) => plain_frexp(a).1;
+    hot 448 v_frexp_mant_f32(a: f32) -> f32 = frexp(a).0, usually is_plain(a) => plain_frexp(a).0;
+    warm 796 v_ldexp_f32(a: f32, power: i32) -> f32 = (f64::from(a) * wide_scale(power)) as f32,
+        usually (power.unsigned_abs() < 127) => a * f32::two_to(power), exact product(a, wide_scale(power));
     warm 764 v_div_scale_f32(a: f32, d: f32, n: f32) -> (f32, bool) [KEEPS_DENORMALS] = div_scale(a, d, n),
         usually needs_no_scale(d, n) => unscaled(a, n);
     warm 567 v_div_fmas_f32(a: f32, b: f32, c: f32, vcc: bool) -> f32 = div_fmas(a, b, c, vcc), usually !vcc => a.fused(b, c);

@@ -173,7 +173,10 @@ impl<'a> Builder<'a> {
     }
 
     pub fn push(&mut self, work: Work, footprint: Footprint, on_ramps: Option<Handler<Op>>) {
-        if let Err(error) = heap::push(&mut self.cache.ops, Op { work, footprint, on_ramps }) {
+        if let Err(error) = heap::push(
+            &mut self.cache.ops,
+            Op { work, footprint, uses: footprint.reads.and(footprint.writes), on_ramps },
+        ) {
             self.error.get_or_insert(error.into());
         }
     }

@@ -101,7 +101,7 @@ impl ComputeUnit {
             code.clear();
         }
         let launch = self.dispatch.launch;
-        let stop = Runner::run(self, &launch, code, memory, budget);
+        let stop = Runner::drive(self, &launch, code, memory, budget);
         if let Stop::Fault(_) = stop {
             self.drop_work();
         }

@@ -6,6 +6,7 @@ use super::{ComputeUnit, Stop};
 use crate::exec::memory::{Bus, Layout};
 use crate::exec::{Bits, Context, Gang, LANES, ROWS, Sgpr};
 use crate::mode::Mode;
+use crate::simd::{Host, Task};
 use crate::translate::{BlockId, Exit, Pause, Site};
 use crate::{CodeCache, Fault, FaultKind, Launch, Memory};
 
@@ -13,7 +14,7 @@ use crate::{CodeCache, Fault, FaultKind, Launch, Memory};
 const TRANSLATION_COST: i64 = 256;
 
 /// Why the loop ends. A fault's details are in [`Runner::fault`], to keep this small.
-enum Halt {
+pub enum Halt {
     Finished,
     OutOfBudget,
     Sleeping,
@@ -35,8 +36,33 @@ pub struct Runner<'a> {
     fault: Option<Fault>,
 }
 
+impl Task for &mut Runner<'_> {
+    type Output = Result<core::convert::Infallible, Halt>;
+
+    #[inline(always)]
+    fn run<H: Host>(self) -> Self::Output {
+        self.find_blocks()?;
+        loop {
+            if self.schedule.is_empty() {
+                self.start_workgroups()?;
+            }
+            if self.budget <= 0 {
+                return Err(Halt::OutOfBudget);
+            }
+            let Some(party) = self.schedule.next() else {
+                self.unblock()?;
+                continue;
+            };
+            self.run_party::<H>(party)?;
+            if self.schedule.slice <= 0 {
+                self.end_slice(party)?;
+            }
+        }
+    }
+}
+
 impl<'a> Runner<'a> {
-    pub fn run(
+    pub fn drive(
         unit: &'a mut ComputeUnit,
         launch: &'a Launch,
         code: &'a mut CodeCache,
@@ -65,7 +91,7 @@ impl<'a> Runner<'a> {
             entry: None,
             fault: None,
         };
-        let Err(halt) = runner.find_blocks().and_then(|()| runner.keep_going());
+        let Err(halt) = runner.code.simd().run(&mut runner);
         *budget = budget.saturating_sub(allowed.abs_diff(runner.budget));
         if let Some(fault) = runner.fault {
             return Stop::Fault(fault);
@@ -89,25 +115,7 @@ impl<'a> Runner<'a> {
         found.map_err(|kind| self.fault(kind, self.dispatch.launch.entry, 0, None))
     }
 
-    fn keep_going(&mut self) -> Result<core::convert::Infallible, Halt> {
-        loop {
-            if self.schedule.is_empty() {
-                self.start_workgroups()?;
-            }
-            if self.budget <= 0 {
-                return Err(Halt::OutOfBudget);
-            }
-            let Some(party) = self.schedule.next() else {
-                self.unblock()?;
-                continue;
-            };
-            self.run_party(party)?;
-            if self.schedule.slice <= 0 {
-                self.end_slice(party)?;
-            }
-        }
-    }
-
+    #[inline(always)]
     fn start_workgroups(&mut self) -> Result<(), Halt> {
         if self.dispatch.waiting.is_empty() {
             return Err(Halt::Finished);
@@ -155,7 +163,7 @@ impl<'a> Runner<'a> {
 
     /// Runs a party until it ends, pauses, splits, should yield or is out of time.
     #[inline(always)]
-    fn run_party(&mut self, mut party: Party) -> Result<(), Halt> {
+    fn run_party<H: Host>(&mut self, mut party: Party) -> Result<(), Halt> {
         let (gang, rows) = (party.gang(), party.gang_rows());
         let (file, row_count) = (&self.gangs[gang].scalars, i64::from(rows.0.count_ones()));
         self.context.select(&self.gangs[gang], rows, self.schedule.live_rows(gang));
@@ -172,19 +180,23 @@ impl<'a> Runner<'a> {
             let at = |id, rows| Party::new(gang, rows, id, self.code.block(id).site.pc);
             party = match block.exit {
                 Exit::Jump(next) => at(next, rows),
-                Exit::Branch { test, zero, other } => match file.either_is_set(test).0 & rows.0 {
-                    0 => at(zero, rows),
-                    set if set == rows.0 => at(other, rows),
-                    set => {
-                        self.schedule.park(at(zero, Bits(rows.0 & !set)));
-                        self.schedule.park(at(other, Bits(set)));
-                        return Ok(());
+                Exit::Branch { test, zero, other } => {
+                    match file.either_is_set::<H>(test).0 & rows.0 {
+                        0 => at(zero, rows),
+                        set if set == rows.0 => at(other, rows),
+                        set => {
+                            self.schedule.park(at(zero, Bits(rows.0 & !set)));
+                            self.schedule.park(at(other, Bits(set)));
+                            return Ok(());
+                        }
                     }
-                },
+                }
                 Exit::Pause(Pause::Barrier, next) if self.schedule.is_everyone(party) => {
+                    self.gangs[gang].ramps.try_again();
                     at(next, rows)
                 }
                 Exit::Pause(pause, next) => {
+                    self.gangs[gang].ramps.try_again();
                     self.schedule.pause(at(next, rows), pause);
                     return Ok(());
                 }

@@ -141,6 +141,7 @@ impl Schedule {
     }
 
     /// Adds new waves.
+    #[inline(always)]
     pub fn start(&mut self, rows: u32, block: BlockId, pc: u64) {
         self.clear();
         self.live = rows;

@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use super::template::Template;
 use crate::exec::{Bits, Gang, LANES, LdsBlock, ROWS, Sgpr, Vgpr, column, lanes};
-use crate::math::extract;
+use crate::math::{choose, extract};
 use crate::mode::Mode;
 use crate::translate::Site;
 use crate::{Launch, OutOfMemory, heap};
@@ -100,6 +100,7 @@ impl Dispatch {
         )
     }
 
+    #[inline(always)]
     fn take_id(&mut self) -> Option<[u32; 3]> {
         self.waiting.next()?;
         let id = self.next_id;
@@ -114,6 +115,7 @@ impl Dispatch {
     }
 
     /// Sets up the next workgroups, and returns their rows.
+    #[inline(always)]
     pub fn start_next(&mut self, gangs: &[Gang]) -> u32 {
         let mut sizes = [[0; 3]; ROWS];
         let mut count = 0;
@@ -143,7 +145,13 @@ impl Dispatch {
             for (register, item) in (user_sgprs as u8..).zip(Bits(extract(rsrc2, 7, 4))) {
                 gang.scalars[Sgpr(register)].set(match item {
                     0..3 => {
-                        column(|row| self.running[pattern.workgroups[row] as usize % ROWS][item])
+                        let mut ids = [0; ROWS];
+                        for (index, id) in (0..).zip(&self.running[..count]) {
+                            ids = column(|row| {
+                                choose(pattern.workgroups[row] == index, id[item], ids[row])
+                            });
+                        }
+                        ids
                     }
                     _ => pattern.places,
                 });

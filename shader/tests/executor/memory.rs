@@ -320,3 +320,20 @@ fn atomics_hold_between_threads() {
         [each, each, 2 * each, 0, (each as f32).to_bits(), (each as f32).to_bits()]
     );
 }
+
+#[test]
+fn the_last_byte_can_be_updated_through_the_word_around_it() {
+    let run = |source: &str, added| {
+        let wave = Wave { exec: 1, ..Wave::new(|register, _| [!0, 4, added, 0][register.min(3)]) };
+        bench(source, 5).run_with(Simd::best(), &[wave]).map(|(waves, _)| waves[0].v[0][0])
+    };
+    for source in [
+        "global_atomic_add_u32 v1, v2, s[2:3]; global_load_b32 v0, v1, s[2:3]",
+        "ds_add_u32 v1, v2; ds_load_b32 v0, v1",
+    ] {
+        assert_eq!(run(source, 0xff), Ok(0xff));
+        assert!(run(source, 0x100).is_err());
+    }
+    assert!(run("global_store_b32 v1, v2, s[2:3]", 0).is_err());
+    assert!(run("ds_store_b32 v1, v2", 0).is_err());
+}

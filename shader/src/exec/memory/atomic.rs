@@ -88,14 +88,15 @@ impl Target<'_> {
     }
 }
 
-impl<'a> Context<'a> {
-    /// A lane's target, unless it is out of a buffer's range.
-    fn target(
+impl Context<'_> {
+    /// Replaces a lane's value, and returns the old one.
+    fn update_lane(
         &mut self,
         request: &Request,
         row: usize,
         lane: usize,
-    ) -> Result<Option<Target<'a>>, FaultKind> {
+        new: impl Fn(u64) -> u64,
+    ) -> Result<u64, FaultKind> {
         let size = u32::from(request.element.bytes);
         let (host, address) = match self.place(request, row, lane, 0, size)? {
             Place::Bytes { host, address } => (host, address),
@@ -108,13 +109,22 @@ impl<'a> Context<'a> {
                     reason: "hardware has none",
                 });
             }
-            Place::Nowhere => return Ok(None),
+            Place::PartialWord { host, len, fault } => {
+                let inside = u64::from(Bits::below(8 * len).0);
+                let fits = |old| new(old & inside) & !inside == 0;
+                // SAFETY: the word is aligned, and a memory vouches for the whole of its last one.
+                let old = unsafe { Target::new(host, 4) }.update(false, |old| {
+                    if fits(old) { old & !inside | new(old & inside) } else { old }
+                });
+                return if fits(old) { Ok(old & inside) } else { Err(fault) };
+            }
+            Place::Nowhere => return Ok(0),
         };
         if !host.addr().is_multiple_of(size as usize) {
             return Err(FaultKind::Misaligned { address, size });
         }
         // SAFETY: `place` has checked the bytes, and an aligned scratch word is in one piece.
-        Ok(Some(unsafe { Target::new(host, size as usize) }))
+        Ok(unsafe { Target::new(host, size as usize) }.update(false, new))
     }
 }
 
@@ -225,9 +235,8 @@ impl<A: Atomic> Step for Update<A> {
         for row in left_over {
             let mut old = [0; LANES];
             context.each_lane(request, row, |context, lane| {
-                if let Some(target) = context.target(request, row, lane)? {
-                    old[lane] = Self::update(target, false, operands(row, lane));
-                }
+                old[lane] = context
+                    .update_lane(request, row, lane, |old| Self::apply(old, operands(row, lane)))?;
                 Ok(())
             });
             Self::give_back::<H>(context, request, row, &old);
@@ -249,11 +258,10 @@ impl<const UP: bool> Step for Count<UP> {
                     << (64 - context.launch.wave_size.lanes());
                 let change =
                     if UP { active.count_ones() } else { active.count_ones().wrapping_neg() };
-                match context.target(request, row, 0) {
-                    Ok(target) => {
-                        old = target
-                            .map_or(0, |target| target.update(true, |old| old + u64::from(change)))
-                    }
+                match context
+                    .update_lane(request, row, 0, |old| (old as u32).wrapping_add(change).into())
+                {
+                    Ok(value) => old = value,
                     Err(kind) => return context.fail(kind, row, None),
                 }
             }

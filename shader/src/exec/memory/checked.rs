@@ -19,8 +19,27 @@ pub enum Place {
         row: *mut u8,
         offset: u32,
     },
+    /// An aligned word of which only the low `len` bytes lie in the memory. Compilers make
+    /// atomics on bytes and halves out of loads and atomics on the word around them.
+    PartialWord {
+        host: *mut u8,
+        len: u32,
+        fault: FaultKind,
+    },
     /// Out of a buffer's range, where loads give zero and stores do nothing.
     Nowhere,
+}
+
+/// What an access comes to that would be `fault`, and has `len` bytes in the memory.
+fn partial_word(
+    request: &Request,
+    host: *mut u8,
+    len: u64,
+    fault: FaultKind,
+) -> Result<Place, FaultKind> {
+    let is_word =
+        request.element.bytes == 4 && host.addr().is_multiple_of(4) && (1..4).contains(&len);
+    if is_word { Ok(Place::PartialWord { host, len: len as u32, fault }) } else { Err(fault) }
 }
 
 impl Context<'_> {
@@ -54,12 +73,16 @@ impl Context<'_> {
         };
         let address = match addressing {
             Addressing::Lds => {
-                within(Space::Lds, self.layout.lds_bytes)?;
-                let start = self.layout.lds_of(self.scalars, row);
-                return Ok(Place::Bytes {
-                    host: start.wrapping_add(offset as usize),
-                    address: offset.into(),
-                });
+                let host = self.layout.lds_of(self.scalars, row).wrapping_add(offset as usize);
+                return match within(Space::Lds, self.layout.lds_bytes) {
+                    Ok(()) => Ok(Place::Bytes { host, address: offset.into() }),
+                    Err(fault) => partial_word(
+                        request,
+                        host,
+                        self.layout.lds_bytes.saturating_sub(offset).into(),
+                        fault,
+                    ),
+                };
             }
             Addressing::Scratch => {
                 within(Space::Scratch, self.launch.private_bytes)?;
@@ -85,7 +108,17 @@ impl Context<'_> {
                 .wrapping_add(join(scalar[0], scalar[1]))
                 .wrapping_add_signed(distance.into()),
         };
-        Ok(Place::Bytes { host: self.bus.resolve(address, size.into(), access)?, address })
+        self.bus
+            .resolve(address, size.into(), access)
+            .map(|host| Place::Bytes { host, address })
+            .or_else(|fault| {
+                let region = self
+                    .bus
+                    .region(address)
+                    .filter(|region| region.allows(access) && address.is_multiple_of(4))
+                    .ok_or(fault)?;
+                partial_word(request, region.host_of(address), region.room_from(address), fault)
+            })
     }
 
     /// Copies `bytes` to or from memory, as the request says. Says whether they were in range.
@@ -108,6 +141,10 @@ impl Context<'_> {
         };
         match self.place(request, row, lane, skip, bytes.len() as u32)? {
             Place::Bytes { host, .. } => copy(host, bytes),
+            Place::PartialWord { fault, .. } if request.writes || bytes.len() != 4 => {
+                return Err(fault);
+            }
+            Place::PartialWord { host, len, .. } => copy(host, &mut bytes[..len as usize]),
             Place::Scratch { row, offset } => {
                 for (byte, offset) in bytes.chunks_mut(1).zip(offset..=u32::MAX) {
                     copy(row.wrapping_add(interleave(offset, lane) as usize), byte);

@@ -6,7 +6,9 @@ use core::ptr::null_mut;
 use super::buffer::Descriptor;
 use super::plan::{PLANS, Pattern, Shape, Words};
 use super::{Address, Addressing, Bus, Layout, Request, interleave};
-use crate::exec::{Column, Context, HALF, LANES, Row, ScalarFile, VectorRegister, Vgpr, lanes};
+use crate::exec::{
+    Aligned, Column, Context, HALF, LANES, Row, ScalarFile, VectorRegister, Vgpr, lanes,
+};
 use crate::math::{choose, join};
 use crate::simd::{Handler, Host, Step};
 use crate::{Access, Simd};
@@ -51,7 +53,8 @@ fn lanes_where<H: Host>(test: impl Fn(usize) -> bool) -> u32 {
 
 /// Where the details of one row's plan go.
 struct Findings<'a> {
-    halves: [*mut u8; 2],
+    origin: *mut u8,
+    starts: [u32; 2],
     offsets: &'a mut Row,
     mask: u32,
 }
@@ -95,7 +98,7 @@ impl Offsets {
 
     /// The first offset of each half, if each goes on from there in steps of `step` in the window.
     #[inline(always)]
-    fn in_steps<H: Host>(&self, step: u32, window: Window) -> Option<[*mut u8; 2]> {
+    fn in_steps<H: Host>(&self, step: u32, window: Window) -> Option<[u32; 2]> {
         let start = |(lane, offset): (u32, u32)| offset.wrapping_sub(lane % HALF as u32 * step);
         let (first, second) = (start(self.samples[0]), start(self.samples[1]));
         let expected =
@@ -104,10 +107,7 @@ impl Offsets {
         let fits = lanes_where::<H>(|lane| self.all[lane] != expected(lane)) & self.mask == 0
             && window.holds_run(first, more)
             && window.holds_run(second, more);
-        fits.then_some([
-            window.origin.wrapping_add(first as usize),
-            window.origin.wrapping_add(second as usize),
-        ])
+        fits.then_some([first, second])
     }
 
     /// Checks the offsets against the window, and notes where they lead.
@@ -118,16 +118,16 @@ impl Offsets {
         window: Window,
         plan: &mut Findings<'_>,
     ) -> Option<Pattern> {
-        plan.mask = self.mask;
-        if let Some(halves) = self.in_steps::<H>(size, window) {
-            plan.halves = halves;
+        (plan.mask, plan.origin) = (self.mask, window.origin);
+        if let Some(starts) = self.in_steps::<H>(size, window) {
+            plan.starts = starts;
             return Some((Shape::Consecutive, Words::Together));
         }
-        if let Some(halves) = self.in_steps::<H>(0, window) {
-            plan.halves = halves;
+        if let Some(starts) = self.in_steps::<H>(0, window) {
+            plan.starts = starts;
             return Some((Shape::Uniform, Words::Together));
         }
-        (*plan.offsets, plan.halves) = (self.all, [window.origin; 2]);
+        *plan.offsets = self.all;
         (!self.any::<H>(|offset| !window.holds(offset)))
             .then_some((Shape::Scattered, Words::Together))
     }
@@ -140,7 +140,7 @@ struct Planner<'a, 'bus> {
     file: &'a ScalarFile,
     addressing: Addressing,
     vectors: [&'a VectorRegister; 2],
-    scalars: [Column; 2],
+    scalars: Aligned<[Column; 2]>,
     offset: i32,
     extent: u32,
     size: u32,
@@ -192,7 +192,7 @@ impl Planner<'_, '_> {
             self.vectors[0],
             row,
             mask,
-            self.scalars[0][row].wrapping_add_signed(self.offset),
+            self.scalars.0[0][row].wrapping_add_signed(self.offset),
         )
     }
 
@@ -238,7 +238,7 @@ macro_rules! spaces {
 spaces! {
     /// Global memory, at a scalar base and a 32-bit vector offset.
     Based(planner, row, mask, plan) {
-        planner.based_at::<H>(join(planner.scalars[0][row], planner.scalars[1][row]), row, mask, plan)
+        planner.based_at::<H>(join(planner.scalars.0[0][row], planner.scalars.0[1][row]), row, mask, plan)
     }
 
     /// Global memory, at a 64-bit vector address.
@@ -275,7 +275,7 @@ spaces! {
 
     Buffer(planner, row, mask, plan) {
         let Addressing::Buffer(first) = planner.addressing else { return None };
-        let (descriptor, added, extent) = (Descriptor::read(planner.file, first, row), planner.scalars[0][row], planner.extent);
+        let (descriptor, added, extent) = (Descriptor::read(planner.file, first, row), planner.scalars.0[0][row], planner.extent);
         let limit = descriptor.raw_limit(added)?;
         let last = limit.checked_sub(extent.into())? as u32;
         if planner.high_word::<H>(row, mask)? != 0 {
@@ -311,7 +311,10 @@ impl<S: Space> Step for Locate<S> {
             file: context.scalars,
             addressing: address.addressing,
             vectors: [context.vector(address.vector[0]), context.vector(address.vector[1])],
-            scalars: [address.scalar.column(context, 0), address.scalar.column(context, 1)],
+            scalars: Aligned([
+                address.scalar.column(context, 0),
+                address.scalar.column(context, 1),
+            ]),
             offset: request.offset,
             extent: request.extent,
             size: request.element.bytes.into(),
@@ -321,10 +324,15 @@ impl<S: Space> Step for Locate<S> {
         };
         let plan = &mut context.plans[usize::from(request.plan) % PLANS];
         plan.label(request, context.rows);
-        let (mut all_consecutive, mut all_uniform) = (true, true);
+        let (mut last, mut all_alike) = (None, true);
         for row in rows {
             let (mut found, active) = (
-                Findings { halves: [null_mut(); 2], offsets: &mut plan.offsets[row], mask: 0 },
+                Findings {
+                    origin: null_mut(),
+                    starts: [0; 2],
+                    offsets: &mut plan.offsets[row],
+                    mask: 0,
+                },
                 masks[row].get(),
             );
             // Knowing that all lanes are active makes the usual case much shorter.
@@ -333,14 +341,13 @@ impl<S: Space> Step for Locate<S> {
                 0 => Some((Shape::Idle, Words::Together)),
                 _ => S::plan::<H>(&mut planner, row, active, &mut found),
             };
-            let (shape, words) = pattern.unwrap_or((Shape::Unknown, Words::Together));
-            let is_plain = words == Words::Together && found.mask == active;
-            all_consecutive &= is_plain && shape == Shape::Consecutive;
-            all_uniform &= is_plain && shape == Shape::Uniform;
-            [plan.halves[0][row], plan.halves[1][row]] = found.halves;
-            (plan.masks[row], plan.patterns[row]) = (found.mask, (shape, words));
+            let pattern = pattern.unwrap_or((Shape::Unknown, Words::Together));
+            all_alike &=
+                last.replace(pattern).is_none_or(|last| last == pattern) && found.mask == active;
+            (plan.origins[row], [plan.starts[0][row], plan.starts[1][row]]) =
+                (found.origin, found.starts);
+            (plan.masks[row], plan.patterns[row]) = (found.mask, pattern);
         }
-        plan.common =
-            all_consecutive.then_some(Shape::Consecutive).or(all_uniform.then_some(Shape::Uniform));
+        plan.common = last.filter(|_| all_alike);
     }
 }

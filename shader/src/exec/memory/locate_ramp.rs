@@ -3,7 +3,7 @@
 use super::plan::{PLANS, Shape, Words};
 use super::{Address, Addressing, Request};
 use crate::Simd;
-use crate::exec::ramp::{rising, step_of};
+use crate::exec::ramp::rising;
 use crate::exec::{Column, Context, HALF, Op, ROWS, Sgpr, Work, column};
 use crate::math::{choose, join};
 use crate::simd::{Handler, Host, Step};
@@ -45,16 +45,17 @@ impl<const LDS: bool> LocateRamp<LDS> {
     fn global(context: &mut Context<'_>, request: &Request, row: usize) -> Option<Area> {
         const REACH: u64 = 1 << 30;
         let Address { vector, scalar, .. } = &request.address;
-        let (lows, highs) =
-            (context.vector(vector[0]).ends.get(), context.vector(vector[1]).ends.get());
-        let scalars = [scalar.column(context, 0), scalar.column(context, 1)];
-        let base =
-            join(scalars[0][row], scalars[1][row]).wrapping_add_signed(request.offset.into());
-        let address = base.wrapping_add(join(lows[0][0][row], highs[0][0][row]));
+        let (lows, highs) = (context.vector(vector[0]), context.vector(vector[1]));
+        let (low, high) = (lows.end(0, row), highs.end(0, row));
+        let (base_low, base_high) = (scalar.word(context, 0, row), scalar.word(context, 1, row));
+        let address = join(base_low, base_high)
+            .wrapping_add(join(low, high))
+            .wrapping_add_signed(request.offset.into());
 
         // With equal high words and near low words, sums modulo 2^32 tell the true distances.
+        let (lows, highs) = (lows.ends.get(), highs.ends.get());
+        let scalars = [scalar.column(context, 0), scalar.column(context, 1)];
         let is_far = |words: &Column, other: usize, from: u32| words[other].abs_diff(from) >> 28;
-        let (low, high) = (lows[0][0][row], highs[0][0][row]);
         let strays = column(|other| {
             let highs =
                 [highs[0][0][other], highs[0][1][other], highs[1][0][other], highs[1][1][other]];
@@ -62,8 +63,8 @@ impl<const LDS: bool> LocateRamp<LDS> {
                 | (highs[1] ^ high)
                 | (highs[2] ^ high)
                 | (highs[3] ^ high)
-                | (scalars[1][other] ^ scalars[1][row])
-                | is_far(&scalars[0], other, scalars[0][row])
+                | (scalars[1][other] ^ base_high)
+                | is_far(&scalars[0], other, base_low)
                 | is_far(&lows[0][0], other, low)
                 | is_far(&lows[1][0], other, low)
         });
@@ -90,8 +91,9 @@ impl<const LDS: bool> LocateRamp<LDS> {
         let row = context.rows().next()?;
         let area =
             if LDS { Self::lds(context, request) } else { Self::global(context, request, row) }?;
-        let [low, high] = context.vector(request.address.vector[0]).ends.get();
-        let rise = low[1][row].wrapping_sub(low[0][row]);
+        let offsets = context.vector(request.address.vector[0]);
+        let ([low, high], rise) =
+            (offsets.ends.get(), offsets.end(1, row).wrapping_sub(offsets.end(0, row)));
         let furthest = area.last.checked_sub(rise)?;
         let starts = [
             column(|row| low[0][row].wrapping_add(area.added[row])),
@@ -109,28 +111,26 @@ impl<const LDS: bool> LocateRamp<LDS> {
         let (rows, plan) = (context.rows(), &mut context.plans[usize::from(request.plan) % PLANS]);
         plan.label(request, context.rows);
         plan.masks = context.scalars[request.mask].get();
-        for (pointers, starts) in plan.halves.iter_mut().zip(starts) {
-            for (row, pointer) in pointers.iter_mut().enumerate() {
-                *pointer =
-                    area.host.wrapping_add(starts[row].wrapping_add(area.parts[row]) as usize);
-            }
-        }
-        let (step, size) = (step_of(rise), request.element.bytes.into());
+        plan.origins = [area.host; ROWS];
+        plan.starts = [
+            column(|row| starts[0][row].wrapping_add(area.parts[row])),
+            column(|row| starts[1][row].wrapping_add(area.parts[row])),
+        ];
+        let size = request.element.bytes.into();
         let in_steps_of = |size: u32| rise == (HALF as u32 - 1) * size;
-        plan.common = if in_steps_of(size) {
-            Some(Shape::Consecutive)
+        plan.common = Some(if in_steps_of(size) {
+            (Shape::Consecutive, Words::Together)
         } else if rise == 0 {
-            Some(Shape::Uniform)
+            (Shape::Uniform, Words::Together)
         } else if in_steps_of(4) && size > 4 && !request.writes {
-            plan.patterns = [(Shape::Consecutive, Words::Sliding); ROWS];
-            None
-        } else if in_steps_of(step.min(1 << 24)) {
-            rows.for_each(|row| plan.offsets[row] = rising([0; 2], [step; 2]));
-            Some(Shape::Scattered)
+            (Shape::Consecutive, Words::Sliding)
         } else {
-            plan.discard();
-            return None;
-        };
+            let offsets = rising([0; 2], [rise / (HALF as u32 - 1); 2]);
+            for row in rows {
+                plan.offsets[row] = offsets;
+            }
+            (Shape::Scattered, Words::Together)
+        });
         Some(())
     }
 }

@@ -92,11 +92,13 @@ impl RowPlan<'_> {
 #[repr(C, align(64))]
 pub struct Plan {
     pub offsets: [Row; ROWS],
-    pub halves: [[*mut u8; ROWS]; 2],
+    pub origins: [*mut u8; ROWS],
+    /// Each half's distance from its row's origin.
+    pub starts: [Column; 2],
     pub masks: Column,
     pub patterns: [Pattern; ROWS],
-    /// The shape of all rows, if they have one, their words are `Together`, and no lane is dropped.
-    pub common: Option<Shape>,
+    /// The pattern of all rows, if they have one and no lane is dropped.
+    pub common: Option<Pattern>,
     offset: i32,
     extent: u32,
     bytes: u8,
@@ -108,7 +110,8 @@ impl Default for Plan {
     fn default() -> Self {
         Self {
             offsets: [[0; LANES]; ROWS],
-            halves: [[null_mut(); ROWS]; 2],
+            origins: [null_mut(); ROWS],
+            starts: [[0; ROWS]; 2],
             masks: [0; ROWS],
             patterns: [(Shape::Unknown, Words::Together); ROWS],
             common: None,
@@ -140,7 +143,8 @@ impl Plan {
 
     #[inline(always)]
     fn row(&self, row: usize, (shape, words): Pattern, dropped: u32) -> RowPlan<'_> {
-        let halves = [self.halves[0][row], self.halves[1][row]];
+        let half = |half: usize| self.origins[row].wrapping_add(self.starts[half][row] as usize);
+        let halves = [half(0), half(1)];
         RowPlan {
             shape,
             words,
@@ -174,37 +178,43 @@ impl Context<'_> {
             return self.rows;
         }
         let (distance, mut left_over) = (distance as usize, 0);
-        // The usual shapes get loops of their own, with no choices left in them.
-        macro_rules! serve_all {
-            ($shape:expr) => {
-                for row in self.rows() {
-                    left_over |= u32::from(!serve(
-                        row,
-                        plan.row(row, ($shape, Words::Together), 0).moved_by(distance),
-                    )) << row;
+        let mut serve_row = inlined(
+            #[inline(always)]
+            |row: usize, pattern: Pattern, dropped: u32| {
+                let (scale, is_usable) =
+                    choose(pattern.1 == Words::Interleaved, (LANES, distance % 4 == 0), (1, true));
+                let served = is_usable
+                    && pattern.0 != Shape::Unknown
+                    && serve(row, plan.row(row, pattern, dropped).moved_by(distance * scale));
+                left_over |= u32::from(!served) << row;
+            },
+        );
+        // The usual patterns get loops of their own, with no choices left in them.
+        macro_rules! with_loops_for {
+            ($($shape:ident $words:ident $(if $worthwhile:expr)?,)*) => {
+                match plan.common {
+                    $(Some((Shape::$shape, Words::$words)) $(if $worthwhile)? => for row in self.rows() {
+                        serve_row(row, (Shape::$shape, Words::$words), 0);
+                    },)*
+                    common => for row in self.rows() {
+                        let dropped = self.scalars.at(request.mask, row).get() & !plan.masks[row];
+                        serve_row(row, common.unwrap_or(plan.patterns[row]), dropped);
+                    },
                 }
             };
         }
-        match plan.common {
-            Some(Shape::Consecutive) => serve_all!(Shape::Consecutive),
-            Some(Shape::Uniform) if !request.writes => serve_all!(Shape::Uniform),
-            common => {
-                for row in self.rows() {
-                    let (shape, words) =
-                        common.map_or(plan.patterns[row], |shape| (shape, Words::Together));
-                    let dropped = self.scalars.at(request.mask, row).get() & !plan.masks[row];
-                    let (scale, is_usable) =
-                        choose(words == Words::Interleaved, (LANES, distance % 4 == 0), (1, true));
-                    let served = is_usable
-                        && shape != Shape::Unknown
-                        && serve(
-                            row,
-                            plan.row(row, (shape, words), dropped).moved_by(distance * scale),
-                        );
-                    left_over |= u32::from(!served) << row;
-                }
-            }
+        with_loops_for! {
+            Consecutive Together,
+            Consecutive Interleaved if size >= 4,
+            Consecutive Sliding if size > 4 && !request.writes,
+            Uniform Together if !request.writes,
         }
         Bits(left_over)
     }
+}
+
+/// Lets a closure carry an attribute, which it may only as an argument.
+#[inline(always)]
+fn inlined<F>(closure: F) -> F {
+    closure
 }

@@ -54,26 +54,31 @@ impl<const N: usize> Step for ScalarLoad<N> {
         let (base, result, file) =
             (Sgpr(request.data[0].0 as u8), Sgpr(request.result as u8), context.scalars);
         let added = request.address.scalar.column(context, 0);
-        let address = |row: usize| {
+        let address = |context: &Context<'_>, row| {
             file.pair(base, row)
-                .wrapping_add(added[row].into())
+                .wrapping_add(request.address.scalar.word(context, 0, row).into())
                 .wrapping_add_signed(request.offset.into())
         };
 
         let first = context.rows().next().unwrap_or(0);
+        let (sample, sample_added) =
+            (file.pair(base, first), request.address.scalar.word(context, 0, first));
         let (low, high) = (file[base].get(), file[base.plus(1)].get());
         if !context.in_any_row(column(|row| {
-            (low[row] ^ low[first]) | (high[row] ^ high[first]) | (added[row] ^ added[first])
+            (low[row] ^ sample as u32)
+                | (high[row] ^ (sample >> 32) as u32)
+                | (added[row] ^ sample_added)
         })) {
             for (index, word) in
-                context.read_words::<N>(address(first), first).into_iter().enumerate()
+                context.read_words::<N>(address(context, first), first).into_iter().enumerate()
             {
                 context.set_scalar(result.plus(index as u32), [word; ROWS]);
             }
             return;
         }
         for row in context.rows() {
-            for (index, word) in context.read_words::<N>(address(row), row).into_iter().enumerate()
+            for (index, word) in
+                context.read_words::<N>(address(context, row), row).into_iter().enumerate()
             {
                 file.at(result.plus(index as u32), row).set(word);
             }

@@ -75,6 +75,16 @@ impl RowPlan<'_> {
             } else if self.shape == Shape::Uniform {
                 let read = |half: *mut u8| half.cast::<[W; N]>().read_unaligned();
                 deliver::<H, W, N>([[read(first); HALF], [read(second); HALF]], into, self.mask);
+            } else if N > 1 && self.shape == Shape::Scattered && self.mask == !0 {
+                // Whole elements and a transposition take fewer moves than single words.
+                let mut halves = [[[W::default(); N]; HALF]; 2];
+                for (lane, element) in halves.as_flattened_mut().iter_mut().enumerate() {
+                    *element = self.halves[lane / HALF]
+                        .wrapping_add(self.offsets[lane] as usize)
+                        .cast::<[W; N]>()
+                        .read_unaligned();
+                }
+                deliver::<H, W, N>(halves, into, !0);
             } else {
                 self.each_pointer(
                     size_of::<[W; N]>(),

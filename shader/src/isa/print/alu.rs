@@ -97,8 +97,10 @@ impl Instruction {
                 accumulator.filter(|_| index == 2).unwrap_or(of),
             );
             let has_signs = self.format != Format::Vop3p || opcode.has(Traits::MIXED);
-            let is_integer =
-                matches!(of, Type::I16 | Type::I32 | Type::U64 | Type::I64) && !signature.carry_in;
+            // LLVM takes the operands of a selection, and the exponent of a half, for floats.
+            let is_integer = matches!(of, Type::I16 | Type::I32 | Type::U64 | Type::I64)
+                && !signature.carry_in
+                && signature.sources[0] != Type::F16;
             let is_constant =
                 matches!(source, Operand::Integer(_) | Operand::Float(_) | Operand::Literal(_));
             match [operands.neg, operands.abs].map(|bits| has_signs && bits >> index & 1 != 0) {
