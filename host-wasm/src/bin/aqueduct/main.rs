@@ -4,6 +4,7 @@ mod argument;
 mod array;
 mod device;
 mod devices;
+mod events;
 mod exec;
 mod files;
 mod inspect;
@@ -41,6 +42,7 @@ enum Command {
     Inspect(inspect::Inspect),
     Exec(exec::Exec),
     Devices(devices::Devices),
+    Events(events::Events),
     Selftest(selftest::Selftest),
 }
 
@@ -52,6 +54,7 @@ fn main() -> ExitCode {
         Command::Inspect(command) => command.run(),
         Command::Exec(command) => command.run(&device),
         Command::Devices(command) => command.run(&device),
+        Command::Events(command) => command.run(&device),
         Command::Selftest(command) => command.run(&device),
     };
     result.unwrap_or_else(|error| {
