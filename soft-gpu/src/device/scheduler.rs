@@ -4,6 +4,7 @@ use alloc::{boxed::Box, vec::Vec};
 
 use aqueduct_core::Result;
 use aqueduct_core::heap::{self, Shared, TryVec};
+use aqueduct_shader::ComputeUnit;
 
 use super::queue::QueueState;
 use super::workers::Workers;
@@ -37,6 +38,8 @@ struct State {
     board: Box<dyn Board>,
     workers: Workers,
     rota: Mutex<Rota>,
+    /// The registers and LDS that were last used by an address space which shares them.
+    last_used: Mutex<ComputeUnit>,
 }
 
 #[derive(Default)]
@@ -48,7 +51,8 @@ struct Rota {
 
 impl Scheduler {
     pub(super) fn new(board: Box<dyn Board>, workers: usize) -> Result<Self> {
-        let state = State { board, workers: Workers::new(workers), rota: Mutex::default() };
+        let (rota, last_used) = Default::default();
+        let state = State { board, workers: Workers::new(workers), rota, last_used };
         Ok(Self(heap::shared(state)?))
     }
 
@@ -58,6 +62,11 @@ impl Scheduler {
 
     pub(super) fn workers(&self) -> &Workers {
         &self.0.workers
+    }
+
+    /// Trades an idle unit for the one that was last traded in.
+    pub(super) fn trade(&self, idle: &mut ComputeUnit) {
+        core::mem::swap(idle, &mut self.0.last_used.lock());
     }
 
     pub(super) fn enlist(&self, queue: Shared<QueueState>) -> Result<()> {

@@ -21,6 +21,9 @@ pub struct SpaceSetup {
     /// Whether it is a fault to run code that was mapped after the last invalidation of the
     /// instruction cache. On a card that works until the address is reused.
     pub demands_invalidation: bool,
+    /// Whether workgroups inherit LDS and registers from other address spaces that say yes too, as
+    /// on a card. Otherwise they inherit them only from their own queue.
+    pub shares_lds: bool,
 }
 
 /// A range of GPU addresses, exact to the byte, and the host memory behind it.
@@ -78,7 +81,7 @@ pub struct Space(Shared<State>);
 struct State {
     scheduler: Scheduler,
     driver: Box<dyn Driver>,
-    demands_invalidation: bool,
+    setup: SpaceSetup,
     halted: AtomicBool,
     table: Mutex<RBTree<ByAddress>>,
     /// Counts mappings and cache invalidations, to tell which came first.
@@ -103,7 +106,7 @@ impl Space {
         Ok(Self(heap::shared(State {
             scheduler,
             driver,
-            demands_invalidation: setup.demands_invalidation,
+            setup,
             halted: AtomicBool::new(false),
             table: Mutex::new(RBTree::new(ByAddress::new())),
             serial: AtomicU64::new(1),
@@ -223,6 +226,10 @@ impl Visit<'_> {
             .then_some(entry)
     }
 
+    pub fn shares_lds(&self) -> bool {
+        self.space.setup.shares_lds
+    }
+
     pub fn invalidate_code(&self) {
         let serial = self.space.serial.fetch_add(1, Relaxed);
         self.space.invalidated[self.gpu].fetch_max(serial, Release);
@@ -234,7 +241,7 @@ impl Visit<'_> {
     }
 
     pub fn awaits_invalidation(&self, entry: &Entry) -> bool {
-        self.space.demands_invalidation && entry.serial > self.code_version()
+        self.space.setup.demands_invalidation && entry.serial > self.code_version()
     }
 }
 

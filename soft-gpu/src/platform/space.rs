@@ -29,7 +29,11 @@ pub struct SoftSpace {
 impl SoftSpace {
     pub(super) fn new(device: &Device, hardware: Shared<Hardware>) -> Result<Self> {
         let events = heap::shared(Events::new(device.scheduler.clone()))?;
-        let setup = SpaceSetup { gpus: hardware.chips.len(), demands_invalidation: true };
+        let setup = SpaceSetup {
+            gpus: hardware.chips.len(),
+            demands_invalidation: true,
+            shares_lds: false,
+        };
         let space = device.space(setup, heap::boxed(Interrupts(events.clone()))?)?;
         // SAFETY: the mailbox is atomic, and the space's own driver keeps it alive.
         unsafe { space.map(events.mailbox()) }?;

@@ -59,6 +59,7 @@ impl Unit {
         let (mut assigned, mut allowance) = (0, (*budget).max(1));
         if let Some((workgroups, max_cost)) = self.assigned.take() {
             (assigned, allowance) = (workgroups.end - workgroups.start, allowance.min(max_cost));
+            self.trade_if_shared(turn);
             self.executor.start(&self.launch, workgroups, self.scratch).map_err(|error| {
                 Fault::new(FaultKind::DeviceLost, error).in_kernel(self.kernel_object)
             })?;
@@ -74,7 +75,16 @@ impl Unit {
         *budget = budget.saturating_sub(cost);
         let not_begun = self.executor.take_waiting();
         let begun = assigned.saturating_sub(not_begun.end.saturating_sub(not_begun.start));
+        if stop == Stop::Finished {
+            self.trade_if_shared(turn);
+        }
         Ok(Run { stop, cost, begun, not_begun })
+    }
+
+    fn trade_if_shared(&mut self, turn: &Turn) {
+        if turn.visit.shares_lds() {
+            turn.scheduler().trade(&mut self.executor);
+        }
     }
 }
 
