@@ -8,7 +8,7 @@ use std::os::fd::{FromRawFd, IntoRawFd, OwnedFd, RawFd};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
-use crate::kfd::Context;
+use crate::kfd::{Context, Exported};
 use crate::smi::SmiClient;
 use crate::{Result, lock, refusal};
 
@@ -20,6 +20,7 @@ pub enum OpenFile {
         vm_is_acquired: AtomicBool,
     },
     Smi(#[expect(dead_code, reason = "it keeps the stream open")] Arc<SmiClient>),
+    DmaBuf(Exported),
     /// A topology file of a GPU that the cgroup forbids: it opens, but cannot be read.
     Forbidden,
 }

@@ -22,6 +22,8 @@ mod model;
 mod pages;
 mod smi;
 mod sysfs;
+#[cfg(test)]
+mod tests;
 mod uapi;
 mod user;
 

@@ -22,6 +22,8 @@ pub struct Machine {
     pub xnack: bool,
     /// The module parameter `cwsr_enable`.
     pub cwsr: bool,
+    /// The module parameter `enforce_isolation`, which clears LDS between contexts.
+    pub isolation: bool,
     pub hdp_page: bool,
     /// Whether refused packets are reported in the inactive signal, as older firmware does.
     pub status_in_signal: bool,
@@ -60,6 +62,7 @@ impl Machine {
             svm: true,
             xnack: false,
             cwsr: true,
+            isolation: false,
             hdp_page: true,
             status_in_signal: false,
             strict_icache: true,
@@ -84,6 +87,7 @@ impl Machine {
             ("svm", "off") => self.svm = false,
             ("xnack", "on") if self.card.major() == 9 => self.xnack = true,
             ("cwsr", "off") => self.cwsr = false,
+            ("isolation", "on") => self.isolation = true,
             ("hdp", "off") => self.hdp_page = false,
             ("firmware", "old") => self.status_in_signal = true,
             ("icache", "lax") => self.strict_icache = false,

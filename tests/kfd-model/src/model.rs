@@ -57,7 +57,7 @@ impl Model {
 
     pub fn get() -> &'static Self {
         Self::if_started().unwrap_or_else(|| {
-            let model = Box::leak(Box::new(Self::new().unwrap_or_else(|error| give_up(error))));
+            let model = Self::start(&std::env::var("KFD_MODEL").unwrap_or_default());
             let commands = std::env::var("KFD_MODEL_DO").unwrap_or_default();
             for command in commands.split(';').filter(|command| !command.trim().is_empty()) {
                 model.obey(command.trim()).unwrap_or_else(|error| give_up(error));
@@ -73,8 +73,13 @@ impl Model {
         })
     }
 
-    fn new() -> std::result::Result<Self, Box<dyn std::error::Error>> {
-        let machine: Machine = std::env::var("KFD_MODEL").unwrap_or_default().parse()?;
+    /// A model of the machine with these settings, which lasts for good.
+    pub fn start(settings: &str) -> &'static mut Self {
+        Box::leak(Box::new(Self::new(settings).unwrap_or_else(|error| give_up(error))))
+    }
+
+    fn new(settings: &str) -> std::result::Result<Self, Box<dyn std::error::Error>> {
+        let machine: Machine = settings.parse()?;
         let workers = std::thread::available_parallelism()?.get();
         Ok(Self {
             tree: sysfs::publish(&machine)?,

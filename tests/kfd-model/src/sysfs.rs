@@ -15,6 +15,7 @@ const ROOTS: &[(&str, &str)] = &[
     ("/sys/devices/virtual/kfd/kfd", "kfd"),
     ("/sys/class/kfd/kfd", "kfd"),
     ("/sys/module/amdgpu", "module"),
+    ("/sys/class/drm", "drm"),
     ("/dev/kfd", "dev/kfd"),
     ("/dev/dri", "dev/dri"),
 ];
@@ -172,6 +173,11 @@ impl Tree {
         let (folder, card, node) = (node_folder(gpu), &machine.card, gpu + 1);
         self.line(folder.join("gpu_id"), machine.gpu_id(gpu));
         self.line(folder.join("name"), "ip discovery");
+        let minor = machine.render_minor(gpu);
+        self.line(
+            format!("drm/renderD{minor}/device/enforce_isolation"),
+            u8::from(machine.isolation),
+        );
 
         let atomics = if machine.pcie_atomics { 0 } else { NO_ATOMICS };
         let (mut io_links, mut p2p_links) = (vec![link(PCIE, node, 0, ENABLED | atomics)], vec![]);

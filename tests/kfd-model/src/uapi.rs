@@ -98,6 +98,10 @@ structs! {
     MapMemory = kfd_ioctl_map_memory_to_gpu_args {
         handle: u64, device_ids_array_ptr: u64, n_devices: u32, n_success: u32
     }
+    ImportDmabuf = kfd_ioctl_import_dmabuf_args {
+        va_addr: u64, handle: u64, gpu_id: u32, dmabuf_fd: u32
+    }
+    ExportDmabuf = kfd_ioctl_export_dmabuf_args { handle: u64, flags: u32, dmabuf_fd: u32 }
     SmiEvents = kfd_ioctl_smi_events_args { gpuid: u32, anon_fd: u32 }
     Svm = kfd_ioctl_svm_args { start_addr: u64, size: u64, op: u32, nattr: u32 }
     SetXnackMode = kfd_ioctl_set_xnack_mode_args { xnack_enabled: i32 }
@@ -175,10 +179,12 @@ ioctls! {
     MAP_MEMORY_TO_GPU = (KFD, 0x18, IN | OUT, MapMemory, 0),
     UNMAP_MEMORY_FROM_GPU = (KFD, 0x19, IN | OUT, MapMemory, 0),
     SET_CU_MASK = (KFD, 0x1a, IN, SetCuMask, 0),
+    IMPORT_DMABUF = (KFD, 0x1d, IN | OUT, ImportDmabuf, 0),
     SMI_EVENTS = (KFD, 0x1f, IN | OUT, SmiEvents, 3),
     SVM = (KFD, 0x20, IN | OUT, Svm, 5),
     SET_XNACK_MODE = (KFD, 0x21, IN | OUT, SetXnackMode, 5),
     AVAILABLE_MEMORY = (KFD, 0x23, IN | OUT, AvailableMemory, 9),
+    EXPORT_DMABUF = (KFD, 0x24, IN | OUT, ExportDmabuf, 12),
     RUNTIME_ENABLE = (KFD, 0x25, IN | OUT, RuntimeEnable, 13),
     CREATE_PROCESS = (KFD, 0x27, 0, Nothing, 19),
     VERSION = (DRM, 0x00, IN | OUT, DrmVersion, 0),

@@ -10,19 +10,30 @@ use libc::{EBUSY, EFAULT, EINVAL, ENODEV, ENOMEM, EOPNOTSUPP, EPERM};
 use super::resources::{Offset, Share};
 use super::vm::{DOORBELL_BYTES, GpuMapping};
 use super::{Context, OFFSET_GPU_SHIFT, OFFSET_MMIO, State};
+use crate::files::OpenFile;
 use crate::pages::{PAGE, Pages};
-use crate::uapi::{self, AllocMemory, FreeMemory, MapMemory};
+use crate::uapi::{self, AllocMemory, ExportDmabuf, FreeMemory, ImportDmabuf, MapMemory};
 use crate::{Result, lock, refusal, require, user};
 
 pub struct Buffer {
+    /// Whose memory it is.
     pub gpu: usize,
     pub bytes: u64,
     address: u64,
     flags: u32,
     backing: Backing,
     mapped_on: BTreeSet<usize>,
-    _share: Option<Share>,
-    _offset: Offset,
+    share: Option<Arc<Share>>,
+    _offset: Option<Offset>,
+}
+
+/// What a dma-buf keeps alive.
+pub struct Exported {
+    gpu: usize,
+    bytes: u64,
+    kind: u32,
+    pages: Arc<Pages>,
+    share: Option<Arc<Share>>,
 }
 
 enum Backing {
@@ -94,7 +105,6 @@ impl Context {
             true => OFFSET_MMIO | u64::from(args.gpu_id) << OFFSET_GPU_SHIFT,
             false => offset.value,
         };
-        args.handle = u64::from(args.gpu_id) << 32 | u64::from(vm.handles.take_lowest());
         let buffer = Buffer {
             gpu,
             bytes,
@@ -102,10 +112,45 @@ impl Context {
             flags: args.flags,
             backing,
             mapped_on: BTreeSet::new(),
-            _share: share,
-            _offset: offset,
+            share: share.map(Arc::new),
+            _offset: Some(offset),
         };
-        state.buffers.insert(args.handle, buffer);
+        args.handle = state.adopt(gpu, args.gpu_id, buffer)?;
+        Ok(())
+    }
+
+    pub(super) fn export(&self, args: &mut ExportDmabuf) -> Result {
+        let state = lock(&self.state);
+        let buffer = state.buffers.get(&args.handle).ok_or(refusal(EINVAL, UNKNOWN_HANDLE))?;
+        let exported = Exported {
+            gpu: buffer.gpu,
+            bytes: buffer.bytes,
+            kind: buffer.flags & (uapi::VRAM | uapi::GTT),
+            pages: buffer.pages().ok_or(refusal(EPERM, "user memory cannot be exported"))?.clone(),
+            share: buffer.share.clone(),
+        };
+        let close_on_exec = args.flags as i32 & libc::O_CLOEXEC != 0;
+        args.dmabuf_fd = self.model.files.open(OpenFile::DmaBuf(exported), close_on_exec)? as u32;
+        Ok(())
+    }
+
+    /// `import_obj_create`, which grants every right, whatever the original has.
+    pub(super) fn import(&self, args: &mut ImportDmabuf) -> Result {
+        let file = self.model.files.get(args.dmabuf_fd as i32);
+        let Some(OpenFile::DmaBuf(exported)) = file.as_deref() else {
+            return Err(refusal(EINVAL, "the descriptor is no dma-buf"));
+        };
+        let buffer = Buffer {
+            gpu: exported.gpu,
+            bytes: exported.bytes,
+            address: args.va_addr,
+            flags: exported.kind | uapi::WRITABLE | uapi::EXECUTABLE,
+            backing: Backing::Driver(exported.pages.clone()),
+            mapped_on: BTreeSet::new(),
+            share: exported.share.clone(),
+            _offset: None,
+        };
+        args.handle = lock(&self.state).adopt(self.gpu(args.gpu_id)?, args.gpu_id, buffer)?;
         Ok(())
     }
 
@@ -114,7 +159,7 @@ impl Context {
         require(state.event_page != Some(args.handle), EPERM, "this is the event page")?;
         let buffer = state.buffers.get(&args.handle).ok_or(refusal(EINVAL, UNKNOWN_HANDLE))?;
         require(buffer.mapped_on.is_empty(), EBUSY, "the buffer is still mapped on a GPU")?;
-        let gpu = buffer.gpu;
+        let gpu = self.gpu((args.handle >> 32) as u32)?;
         state.buffers.remove(&args.handle);
         state.vm(gpu, EINVAL)?.handles.give_back(args.handle as u32);
         Ok(())

@@ -16,6 +16,7 @@ use zerocopy::IntoBytes;
 
 use self::events::Events;
 use self::memory::Buffer;
+pub use self::memory::Exported;
 use self::queues::UserQueue;
 pub use self::resources::Resources;
 use self::vm::Vm;
@@ -64,6 +65,14 @@ pub struct Census {
 }
 
 impl State {
+    /// Gives a buffer a handle on a GPU whose VM has been acquired.
+    fn adopt(&mut self, gpu: usize, gpu_id: u32, buffer: Buffer) -> Result<u64> {
+        let handle =
+            u64::from(gpu_id) << 32 | u64::from(self.vm(gpu, ENODEV)?.handles.take_lowest());
+        self.buffers.insert(handle, buffer);
+        Ok(handle)
+    }
+
     /// `kfd_bind_process_to_device`, whose callers differ in the errno that they pass on.
     fn vm(&mut self, gpu: usize, errno: i32) -> Result<&mut Vm> {
         self.vms.get_mut(&gpu).ok_or(refusal(errno, "ACQUIRE_VM has not been called for this GPU"))
@@ -129,6 +138,8 @@ impl Context {
             Call::FREE_MEMORY_OF_GPU => self.free(args.view()),
             Call::MAP_MEMORY_TO_GPU => self.for_each_gpu(args.view(), Self::map_on),
             Call::UNMAP_MEMORY_FROM_GPU => self.for_each_gpu(args.view(), Self::unmap_from),
+            Call::EXPORT_DMABUF => self.export(args.view()),
+            Call::IMPORT_DMABUF => self.import(args.view()),
             Call::CREATE_QUEUE => self.create_queue(args.view()),
             Call::DESTROY_QUEUE => self.destroy_queue(args.view()),
             Call::UPDATE_QUEUE => self.update_queue(args.view()),

@@ -112,7 +112,11 @@ impl Context {
         let routing = Arc::<Routing>::default();
         let (context, events) = (self.id, self.events.clone());
         let handler = InterruptHandler { model, context, gpu, events, routing: routing.clone() };
-        let setup = SpaceSetup { gpus: 1, demands_invalidation: model.machine.strict_icache };
+        let setup = SpaceSetup {
+            gpus: 1,
+            demands_invalidation: model.machine.strict_icache,
+            shares_lds: !model.machine.isolation,
+        };
         let space = model.device.space(setup, Box::new(handler));
         let vm = Vm {
             render,

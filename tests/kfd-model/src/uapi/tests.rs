@@ -9,6 +9,7 @@ use super::*;
 /// The minor version that added a struct, a field or a constant which older headers lack.
 fn since(c_name: &str, field: &str) -> u32 {
     match (c_name, field) {
+        ("kfd_ioctl_export_dmabuf_args", _) => 12,
         ("kfd_ioctl_runtime_enable_args", _) => 13,
         ("kfd_ioctl_create_queue_args", "sdma_engine_id" | "pad" | "size") => 17,
         ("KFD_IOC_QUEUE_TYPE_SDMA_BY_ENG_ID", _) => 17,
