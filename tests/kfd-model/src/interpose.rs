@@ -15,6 +15,7 @@ use libc::{DIR, FILE, c_char, c_int, c_uint, c_ulong, c_void, mode_t, off_t};
 use crate::files::{OpenFile, is_device_node};
 use crate::model::Model;
 use crate::pages::{MapRequest, PAGE};
+use crate::sysfs::DRM_MAJOR;
 use crate::{Result, refusal, sysfs};
 
 thread_local! {
@@ -82,6 +83,20 @@ interpose! {
         |next| redirect(path, |path| next(folder, path, out, flags));
     [statx] (folder: c_int, path: Name, flags: c_int, mask: c_uint, out: *mut c_void) -> c_int =
         |next| redirect(path, |path| next(folder, path, flags, mask, out));
+    [fstat, fstat64] (fd: c_int, out: *mut libc::stat) -> c_int = |next| {
+        let result = next(fd, out);
+        if result == 0 && let Some(minor) = render_minor(fd) {
+            // libdrm tells GPUs apart by this.
+            let out = unsafe { &mut *out };
+            (out.st_mode, out.st_rdev) = (libc::S_IFCHR | 0o666, libc::makedev(DRM_MAJOR, minor));
+        }
+        result
+    };
+    // Libraries that were built before glibc 2.33 call these.
+    [__xstat, __xstat64] (_version: c_int, path: Name, out: *mut libc::stat) -> c_int =
+        |_next| unsafe { stat(path, out.cast()) };
+    [__fxstat, __fxstat64] (_version: c_int, fd: c_int, out: *mut libc::stat) -> c_int =
+        |_next| unsafe { fstat(fd, out) };
 
     [close] (fd: c_int) -> c_int = |next| {
         let closed = as_driver(|| {
@@ -151,6 +166,16 @@ fn serve<T>(
         Some((model, file)) => Some(call(model, file)),
         None => {
             is_device_node(fd).then_some(Err(refusal(libc::EBADF, "another process opened it")))
+        }
+    })
+}
+
+fn render_minor(fd: c_int) -> Option<c_uint> {
+    as_driver(|| {
+        let model = Model::if_started()?;
+        match *model.files.get(fd)? {
+            OpenFile::Render { gpu, .. } => Some(model.machine.render_minor(gpu) as c_uint),
+            _ => None,
         }
     })
 }

@@ -10,12 +10,15 @@ use std::{fs, io};
 
 use crate::machine::Machine;
 
+pub const DRM_MAJOR: u32 = 226;
+
 /// Each path that the model serves, and its place in the tree.
 const ROOTS: &[(&str, &str)] = &[
     ("/sys/devices/virtual/kfd/kfd", "kfd"),
     ("/sys/class/kfd/kfd", "kfd"),
     ("/sys/module/amdgpu", "module"),
     ("/sys/class/drm", "drm"),
+    ("/sys/dev/char", "char"),
     ("/dev/kfd", "dev/kfd"),
     ("/dev/dri", "dev/dri"),
 ];
@@ -174,6 +177,9 @@ impl Tree {
         self.line(folder.join("gpu_id"), machine.gpu_id(gpu));
         self.line(folder.join("name"), "ip discovery");
         let minor = machine.render_minor(gpu);
+        for name in [format!("card{}", gpu + 1), format!("renderD{minor}")] {
+            self.0.insert(format!("char/{DRM_MAJOR}:{minor}/device/drm/{name}").into(), None);
+        }
         self.line(
             format!("drm/renderD{minor}/device/enforce_isolation"),
             u8::from(machine.isolation),

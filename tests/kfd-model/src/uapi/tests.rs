@@ -1,8 +1,7 @@
 //! Has a C compiler compare the model's ABI with the system's headers.
 
-use std::fmt::Write as _;
-use std::io::Write as _;
-use std::process::{Command, Stdio};
+use std::fmt::Write;
+use std::process::Command;
 
 use super::*;
 
@@ -52,10 +51,14 @@ fn assertions() -> String {
 }
 
 fn compiles(source: &str) -> bool {
+    // Debian 12's kernel headers lack `drm/`, so that comes from the libdrm that ROCR brings.
+    let libdrm = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/tools/rocr/include/libdrm");
+    let folder = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink(libdrm, folder.path().join("drm")).unwrap();
+    let file = folder.path().join("layouts.c");
+    std::fs::write(&file, source).unwrap();
     let mut cc = Command::new("cc");
-    let mut cc = cc.args(["-fsyntax-only", "-xc", "-"]).stdin(Stdio::piped()).spawn().expect("cc");
-    cc.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
-    cc.wait().unwrap().success()
+    cc.arg("-fsyntax-only").arg("-I").arg(folder.path()).arg(file).status().expect("cc").success()
 }
 
 #[test]
