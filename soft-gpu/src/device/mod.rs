@@ -4,6 +4,7 @@
 //! attaches a [`Queue`] by its addresses, and hears of interrupts and faults as a [`Driver`].
 //! Everything that the device reads from mapped memory is untrusted.
 
+mod chip;
 mod compute;
 mod copy;
 mod driver;
@@ -16,8 +17,9 @@ mod workers;
 use alloc::boxed::Box;
 
 use aqueduct_core::{Result, heap};
+pub use chip::Chip;
 pub use driver::{Driver, Fault, Halt, Seen};
-pub use queue::{Chip, Doorbell, Queue, QueueSetup};
+pub use queue::{Doorbell, Queue, QueueSetup};
 pub use scheduler::Progress;
 pub(crate) use scheduler::Scheduler;
 pub use space::{Mapping, Space, SpaceSetup};

@@ -37,6 +37,8 @@ pub(super) struct Workers {
     /// The threads that were started or lent.
     serving: AtomicUsize,
     threads: Mutex<Vec<Box<dyn Send + Sync>>>,
+    /// Whether a worker really runs. `serving` also counts one whose start may yet fail.
+    is_served: AtomicBool,
     watcher: Gate,
     others: Gate,
     /// Whether a thread has helped since the watcher last looked.
@@ -130,7 +132,7 @@ impl Scheduler {
 
     /// Whether work gets done with no help from those who wait for it.
     pub fn has_workers(&self) -> bool {
-        self.workers().serving.load(SeqCst) != 0 && !self.workers().dismissed.load(Relaxed)
+        self.workers().is_served.load(SeqCst) && !self.workers().dismissed.load(Relaxed)
     }
 
     /// Runs a short step on behalf of a thread that has nothing better to do.
@@ -149,6 +151,7 @@ impl Scheduler {
 
     fn work(&self, number: usize) {
         let (workers, board) = (self.workers(), self.board());
+        workers.is_served.store(true, SeqCst);
         let is_watcher = number == 0;
         let gate = if is_watcher { &workers.watcher } else { &workers.others };
         let mut active_ns = board.now_ns();
