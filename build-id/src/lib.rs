@@ -10,9 +10,9 @@
 pub const BUILD_ID: &str = env!("BUILD_ID");
 
 /// The version and [`BUILD_ID`], as `--version` prints them.
-pub const VERSION: &str =
-    concat!(env!("CARGO_PKG_VERSION"), "\nAQUEDUCT BUILD ID: ", env!("BUILD_ID"));
+pub static VERSION: &str = STAMP.split_at(STAMP.len() - 1).0;
 
-/// The zeros keep it apart from its neighbours in the output of `strings`.
+/// The newline and the zero keep the ID apart from its neighbours in the output of `strings`.
 #[used]
-static STAMP: &str = concat!("\0AQUEDUCT BUILD ID: ", env!("BUILD_ID"), "\0");
+static STAMP: &str =
+    concat!(env!("CARGO_PKG_VERSION"), "\nAQUEDUCT BUILD ID: ", env!("BUILD_ID"), "\0");

@@ -38,7 +38,7 @@ fn the_stamp_follows_the_source() {
     let stamp = |env: &[(&str, &str)]| {
         run(root, env!("CARGO"), &["build", "--release", "--offline"], env);
         let program = fs::read(root.join("target/release/program")).unwrap();
-        let mut strings = program.split(|&byte| byte == 0);
+        let mut strings = program.split(|&byte| byte < b' ');
         let id = strings.find_map(|text| text.strip_prefix(b"AQUEDUCT BUILD ID: ")).unwrap();
         String::from_utf8(id.to_vec()).unwrap()
     };

@@ -1,6 +1,6 @@
 //! `aqueduct inspect`, the loader's dumps and the build ID, through the real command.
 
-use std::{fs, io::Write, process::Stdio};
+use std::{collections::BTreeSet, fs, io::Write, process::Stdio};
 
 use aqueduct_tests::{
     command::{Expect, Scratch, binary, repository},
@@ -151,7 +151,9 @@ fn the_command_carries_its_build_id() {
     let version = Scratch::default().aqueduct("--version").succeeds();
     let stamp = version.lines().find(|line| line.starts_with("AQUEDUCT BUILD ID: ")).unwrap();
     let program = fs::read(binary()).unwrap();
-    assert!(program.split(|&byte| byte == 0).any(|text| text == stamp.as_bytes()));
+    let strings = program.split(|&byte| byte < b' ').map(String::from_utf8_lossy);
+    let stamps: BTreeSet<_> = strings.filter(|text| text.contains("AQUEDUCT BUILD ID")).collect();
+    assert_eq!(stamps, [stamp.into()].into());
 }
 
 #[test]

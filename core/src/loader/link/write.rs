@@ -109,7 +109,6 @@ pub(super) fn finish(
 /// Appends a table, and returns its offset.
 fn append(file: &mut Vec<u8>, table: &[u8]) -> Result<u64> {
     let offset = file.len().next_multiple_of(8);
-    file.try_reserve_exact(offset + table.len() - file.len())?;
     file.try_resize(offset, 0)?;
     file.try_extend_from_slice(table)?;
     Ok(offset as u64)
