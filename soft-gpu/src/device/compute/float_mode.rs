@@ -7,7 +7,7 @@
 #[inline]
 pub fn with_default_float_mode<T>(work: impl FnOnce() -> T) -> T {
     let theirs = register::read();
-    if theirs & register::SETTINGS == register::DEFAULT {
+    if register::is_default(theirs) {
         return work();
     }
     register::write(register::DEFAULT);
@@ -21,8 +21,12 @@ pub fn with_default_float_mode<T>(work: impl FnOnce() -> T) -> T {
 mod register {
     use core::arch::asm;
 
-    pub const SETTINGS: u32 = 0xffc0;
     pub const DEFAULT: u32 = 0x1f80;
+
+    /// The low six bits only record past exceptions.
+    pub fn is_default(value: u32) -> bool {
+        value & !0x3f == DEFAULT
+    }
 
     pub fn read() -> u32 {
         let mut value = 0;
@@ -42,8 +46,11 @@ mod register {
 mod register {
     use core::arch::asm;
 
-    pub const SETTINGS: u64 = u64::MAX;
     pub const DEFAULT: u64 = 0;
+
+    pub fn is_default(value: u64) -> bool {
+        value == DEFAULT
+    }
 
     pub fn read() -> u64 {
         let value;
@@ -64,8 +71,11 @@ mod register {
     all(target_arch = "aarch64", target_feature = "neon")
 )))]
 mod register {
-    pub const SETTINGS: u32 = 0;
     pub const DEFAULT: u32 = 0;
+
+    pub fn is_default(value: u32) -> bool {
+        value == DEFAULT
+    }
 
     pub fn read() -> u32 {
         DEFAULT
