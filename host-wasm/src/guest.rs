@@ -9,6 +9,9 @@ use wasmtime_wasi::I32Exit;
 
 use crate::{Error, Result, api::wit, sandbox::Sandbox};
 
+/// As much of a script's last error as the host reports.
+const MAX_MESSAGE_BYTES: usize = 4096;
+
 /// A component that is compiled and linked, and can run any number of times. Clones are cheap.
 #[derive(Clone)]
 pub struct Guest {
@@ -77,7 +80,9 @@ impl Guest {
                 let run =
                     instance.get_typed_func::<(), (Result<(), wit::Error>,)>(&mut *store, index);
                 let (result,) = run.map_err(mistyped)?.call_async(store, ()).await?;
-                result.map(|()| 0).map_err(|error| Error::Script(Text::new(error.message)).into())
+                let Err(wit::Error { message, .. }) = result else { return Ok(0) };
+                let message = &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)];
+                Err(Error::Script(Text::new(message)).into())
             }
         }
     }

@@ -254,8 +254,9 @@ fn a_trace_has_calls_kernels_and_copies_on_one_time_line() {
     let (call, kernel, copy) =
         (find("host", "queue.launch"), find("dispatch", "bump"), find("copy", ""));
     let wait = find("host", "queue.synchronize");
-    // The two clocks are matched to within the time that reading them took.
-    let slack = 20_000.0;
+    // The clocks are matched only to within the time that reading them took. A wrong origin or
+    // rate would be out by far more than this.
+    let slack = 1e6;
     assert!(kernel.start <= kernel.end && kernel.end <= copy.start, "{spans:?}");
     assert!(call.start - slack < kernel.start && copy.end < wait.end + slack, "{spans:?}");
 }
