@@ -169,6 +169,7 @@ impl Events {
 
 impl Table {
     fn create_next(&mut self, kfd: &DeviceFile) -> Result<()> {
+        self.events.try_reserve(1)?;
         let kind = WATCHED.get(self.events.len()).copied().unwrap_or(CreateEvent::SIGNAL);
         // Exceptions stay set, so that every waiter and every later user learns of them.
         let is_signal = kind == CreateEvent::SIGNAL;

@@ -57,6 +57,7 @@ impl Object {
         if self.mapped_on.contains(&gpu_id) {
             return Ok(());
         }
+        self.mapped_on.try_reserve(1)?;
         let gpu_ids = [gpu_id];
         let mut request = MapMemory::new(self.handle, &gpu_ids);
         let result = self.kfd.call(&mut request);

@@ -1,4 +1,7 @@
 //! The platform for real GPUs: Linux's amdkfd driver, with no library in between.
+//!
+//! Once an address space is open, a shortage of host memory is an error, never an abort: guests
+//! make these calls.
 
 mod clock;
 mod context;

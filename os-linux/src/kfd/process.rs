@@ -4,7 +4,8 @@
 //! did inherit can still be touched and dropped, it gets blank pages in their place.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, DefaultHasher};
 use std::mem::{self, ManuallyDrop};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, Once};
@@ -17,11 +18,13 @@ pub struct Process {
     /// The driver's primary context lasts until the process ends, so our side of it must too.
     pub driver: Option<Arc<Driver>>,
     /// The pages that map the driver's memory, by their address.
-    pub driver_pages: BTreeMap<u64, Pages>,
+    pub driver_pages: HashMap<u64, Pages, BuildHasherDefault<DefaultHasher>>,
 }
 
-static PROCESS: Mutex<Process> =
-    Mutex::new(Process { driver: None, driver_pages: BTreeMap::new() });
+static PROCESS: Mutex<Process> = Mutex::new(Process {
+    driver: None,
+    driver_pages: HashMap::with_hasher(BuildHasherDefault::new()),
+});
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 
 thread_local! {

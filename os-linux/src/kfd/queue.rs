@@ -44,7 +44,7 @@ struct Live {
     ring: u64,
     ring_bytes: u32,
     /// What the driver needs beside the ring.
-    _buffers: Vec<Allocation>,
+    _buffers: [Option<Allocation>; 2],
 }
 
 // SAFETY: the pointer is to an atomic in the queue's own region.
@@ -70,14 +70,14 @@ impl Queue {
             priority: level(request.priority),
             ..CreateQueue::default()
         };
-        let mut buffers = Vec::new();
+        let (mut save_area, mut end_of_pipe) = (None, None);
         if request.kind == QueueKind::Compute {
             create.kind = CreateQueue::AQL;
             attached.install_trap_handler()?;
-            buffers.push(add_save_area(&mut create, &attached, lease.trust, health)?);
+            save_area = Some(add_save_area(&mut create, &attached, lease.trust, health)?);
             // gfx94x needs none for AQL.
             if (gfx.major, gfx.minor) != (9, 4) {
-                buffers.push(add_end_of_pipe_buffer(&mut create, &attached, lease.trust)?);
+                end_of_pipe = Some(add_end_of_pipe_buffer(&mut create, &attached, lease.trust)?);
             }
         }
         let doorbells = Region::reserve(DOORBELLS_BYTES)?;
@@ -87,7 +87,12 @@ impl Queue {
         let mut queue = Self {
             doorbell: NonNull::dangling(),
             doorbells,
-            live: Mutex::new(Some(Live { id, ring, ring_bytes, _buffers: buffers })),
+            live: Mutex::new(Some(Live {
+                id,
+                ring,
+                ring_bytes,
+                _buffers: [save_area, end_of_pipe],
+            })),
             device: request.device,
             health: health.clone(),
             lease: lease.clone(),

@@ -71,6 +71,7 @@ impl Region {
         let Pages { start, bytes } = self.pages;
         let flags = MapFlags::MAP_SHARED | MapFlags::MAP_FIXED;
         let mut process = process::state();
+        process.driver_pages.try_reserve(1)?;
         // SAFETY: the pages are ours, and no reference points into them.
         unsafe {
             mman::mmap(Some(start.addr()), bytes, READ_WRITE, flags, file, offset.cast_signed())

@@ -10,7 +10,7 @@ use aqueduct_core::platform::{
     AddressSpace, Block, BlockRequest, Event, EventSet, FaultReport, HardwareQueue, Location,
     QueueRequest,
 };
-use aqueduct_core::{Error, Result};
+use aqueduct_core::{Error, Result, heap};
 use nix::errno::Errno;
 
 use super::context::Context;
@@ -66,7 +66,9 @@ unsafe impl AddressSpace for Space {
             zeroed: location == Location::Host,
             handle: allocation.handle(),
         };
-        self.blocks()?.insert(block.address, allocation);
+        let mut blocks = self.blocks()?;
+        blocks.try_reserve(1)?;
+        blocks.insert(block.address, allocation);
         Ok(block)
     }
 
@@ -124,7 +126,7 @@ unsafe impl AddressSpace for Space {
 
     unsafe fn create_queue(&self, request: &QueueRequest) -> Result<Box<dyn HardwareQueue>> {
         self.context()?;
-        Ok(Box::new(Queue::new(&self.lease, &self.health, request)?))
+        Ok(heap::boxed(Queue::new(&self.lease, &self.health, request)?)?)
     }
 
     fn create_event(&self) -> Result<Event> {

@@ -1,8 +1,16 @@
 //! Memory on several GPUs, and what it costs.
 
-use aqueduct_linux::{BufferOptions, Error, Grid, Location, Transfer};
+use std::time::Duration;
+
+use aqueduct_linux::raw::{Notice, Patience, RawContext, RawCopy};
+use aqueduct_linux::{
+    BufferOptions, Condition::Equal, Error, Grid, Location, Ordering::SeqCst, Transfer,
+};
 
 use crate::{assert_fails, gpu, kernel, machine, model};
+
+/// Long enough for work that is not held back to show itself.
+const MOMENT: Option<Duration> = Some(Duration::from_millis(20));
 
 #[test]
 fn small_allocations_make_no_ioctl() {
@@ -71,7 +79,6 @@ fn copies_from_many_threads_wrap_the_ring() {
 #[test]
 fn an_engine_whose_polls_end_early_is_given_none() {
     model::on(&["gfx906", "gfx90a"], |card| {
-        const POLL_MEMORY: u64 = 1 << 31 | 3 << 28 | 8;
         let gpu = gpu();
         let (copies, mut data) = (gpu.copy_queue().unwrap(), gpu.zeros::<u8>(8).unwrap());
         let gates = [(); 2].map(|()| gpu.signal(1).unwrap());
@@ -80,13 +87,35 @@ fn an_engine_whose_polls_end_early_is_given_none() {
             copies.submit(Transfer::fill(&mut data, 9).unwrap()).unwrap()
         });
         for (gate, ticket) in gates.iter().zip(tickets) {
-            let moment = Some(std::time::Duration::from_millis(20));
-            assert_eq!(copies.wait(ticket, moment), Err(Error::Timeout));
-            gate.store(0, aqueduct_linux::Ordering::Release);
+            assert_eq!(copies.wait(ticket, MOMENT), Err(Error::Timeout));
+            gate.store(0, SeqCst);
             copies.wait(ticket, None).unwrap();
         }
         assert_eq!(data.to_vec().unwrap(), [9; 8]);
-        let polled = model::log().iter().any(|entry| entry["words"][0] == POLL_MEMORY);
-        assert_eq!(polled, card == "gfx90a");
+        assert_eq!(has_polled(), card == "gfx90a");
     });
+}
+
+#[test]
+fn raw_copies_wait_on_the_host_there_too() {
+    model::on(&["gfx906"], |_| {
+        let gpu = gpu();
+        let (source, target) = (gpu.buffer_from(&[9u8; 8]).unwrap(), gpu.zeros::<u8>(8).unwrap());
+        let raw = RawContext::new(gpu).unwrap();
+        let [gate, done] = [(); 2].map(|()| raw.create_signal(1, Notice::Interrupt).unwrap());
+        let copy = RawCopy::linear(source.address(), target.address(), 8);
+        // SAFETY: the buffers are left alone until the copy has ended.
+        unsafe { raw.copy_async(0, copy, [gate].into_iter(), done, false) }.unwrap();
+        let wait = |timeout| raw.wait(done, Equal(0), Patience { timeout, ..Patience::default() });
+        assert_eq!(wait(MOMENT), Err(Error::Timeout));
+        gate.update(|value| value.swap(0, SeqCst));
+        wait(None).unwrap();
+        assert_eq!(target.to_vec().unwrap(), [9; 8]);
+        assert!(!has_polled());
+    });
+}
+
+fn has_polled() -> bool {
+    const POLL_MEMORY: u64 = 1 << 31 | 3 << 28 | 8;
+    model::log().iter().any(|entry| entry["words"][0] == POLL_MEMORY)
 }

@@ -125,3 +125,11 @@ fn the_tick_rate_is_the_boards() {
         assert!((before..=machine.now_ns()).contains(&clocks.cpu_ns));
     });
 }
+
+#[test]
+fn a_kernel_that_miscounts_gfx1151s_registers_is_named() {
+    model::on(&["gfx1151,abi=1.16"], |_| {
+        model::command(format!("fail 1 {} CREATE_QUEUE", nix::libc::EINVAL));
+        assert_fails(gpu().queue(), &["CREATE_QUEUE", "errno 22", "cwsr_size"]);
+    });
+}
