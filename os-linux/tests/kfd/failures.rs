@@ -4,7 +4,7 @@ use aqueduct_linux::{
     BufferOptions, Condition::Equal, Error, Grid, Location, Priority, Result, Transfer, Trust,
 };
 use nix::libc::{EINVAL, ENOMEM};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{kernel, model, open};
 
@@ -12,8 +12,9 @@ use crate::{kernel, model, open};
 const RECOVERABLE: [&str; 5] =
     ["DESTROY_QUEUE", "UNMAP_MEMORY_FROM_GPU", "FREE_MEMORY_OF_GPU", "SET_EVENT", "CREATE_EVENT"];
 
-/// From opening the driver to dropping the context, through every kind of call.
-fn job(trust: Trust) -> Result<()> {
+/// From opening the driver to dropping the context, through every kind of call. Returns the
+/// length that the log had before the drops, which have no way to report a failure.
+fn job(trust: Trust) -> Result<usize> {
     let gpu = open(trust)?;
     let (queue, copies) = (gpu.queue()?, gpu.copy_queue()?);
     queue.set_priority(Priority::High)?;
@@ -30,8 +31,8 @@ fn job(trust: Trust) -> Result<()> {
     copies.submit(Transfer::copy(&data, &mut result)?)?;
     assert_eq!(result.to_vec()?, [(2..10).sum::<u32>(); 64]);
     match gpu.signal(1)?.wait(Equal(0), Some(Default::default())) {
-        Err(Error::Timeout) => gpu.clocks().map(drop),
-        outcome => outcome.map(drop),
+        Err(Error::Timeout) => gpu.clocks().map(|_| model::log().len()),
+        outcome => Err(outcome.unwrap_err()),
     }
 }
 
@@ -41,16 +42,17 @@ fn fail_once(trust: Trust, errno: i32, order: &str) {
     let outcome = job(trust);
     model::command("disarm");
     let calls = model::command("stats")["ioctls_by_name"].take();
-    let failed = model::log().into_iter().find(|entry| entry["reason"] == "injected");
-    let call = failed.map(|mut entry| entry["ioctl"].take());
-    let name = call.as_ref().and_then(Value::as_str);
+    let log = model::log();
+    let failed_at = log.iter().position(|entry| entry["reason"] == "injected");
+    let name = failed_at.and_then(|at| log[at]["ioctl"].as_str());
     let short_of_memory = (name, errno) == (Some("ALLOC_MEMORY_OF_GPU"), ENOMEM);
     match (outcome, name) {
-        (outcome, None) => outcome.unwrap(),
+        (outcome, None) => _ = outcome.unwrap(),
+        (Ok(before_drops), _) if failed_at >= Some(before_drops) => {}
         // The core frees what it can and asks again, or for less.
-        (Ok(()) | Err(Error::OutOfMemory { .. }), _) if short_of_memory => {}
-        (Ok(()), Some("WAIT_EVENTS")) if errno == ENOMEM => {}
-        (Ok(()), Some(name)) => assert!(RECOVERABLE.contains(&name), "{name} failed silently"),
+        (Ok(_) | Err(Error::OutOfMemory { .. }), _) if short_of_memory => {}
+        (Ok(_), Some("WAIT_EVENTS")) if errno == ENOMEM => {}
+        (Ok(_), Some(name)) => assert!(RECOVERABLE.contains(&name), "{name} failed silently"),
         (Err(error), Some(name)) => {
             let message = error.to_string();
             let named = message.contains(name) && message.contains(&format!("errno {errno}"));
