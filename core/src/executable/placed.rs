@@ -9,7 +9,7 @@ use spin::Once;
 use crate::heap::{self, Shared};
 use crate::loader::{CodeObject, Function, Functions};
 use crate::platform::{BlockFlags, Location, PAGE_BYTES};
-use crate::{Buffer, Device, Result, Role};
+use crate::{Buffer, Device, Error, Result, Role};
 
 /// A code object and where it was loaded. It is only a record: it keeps no GPU memory alive.
 #[derive(Clone)]
@@ -41,15 +41,27 @@ impl LoadedObject {
         origin: Option<Origin>,
     ) -> Result<(Self, Buffer<u8>)> {
         // SAFETY: the record keeps the vector unchanged for longer than anything that borrows it,
-        // and so does this function if it fails, because locals are dropped before parameters.
+        // and so does `allocate` if it fails.
         let object =
             CodeObject::parse(unsafe { core::slice::from_raw_parts(bytes.as_ptr(), bytes.len()) })?;
+        Self::allocate(device, bytes, object, origin)
+    }
+
+    /// Apart from parsing, so that a small board's stack need not hold both at once. `object`
+    /// borrows from `bytes`, and as the later parameter is dropped first.
+    #[inline(never)]
+    fn allocate(
+        device: &Device,
+        bytes: Vec<u8>,
+        object: CodeObject<'static>,
+        origin: Option<Origin>,
+    ) -> Result<(Self, Buffer<u8>)> {
         let image = object.image();
         let rights = if image.is_writable() { BlockFlags::empty() } else { BlockFlags::READ_ONLY };
         // Whole pages come aligned to a page, so only a greater alignment needs slack.
         let size = image.size().max(PAGE_BYTES) + image.align() - PAGE_BYTES;
-        let (size, flags) =
-            (size.try_into().unwrap_or(usize::MAX), rights | BlockFlags::EXECUTABLE);
+        let size = size.try_into().map_err(|_| Error::OutOfMemory { bytes: size })?;
+        let flags = rights | BlockFlags::EXECUTABLE;
         let is_visible = device.info().memory_is_visible;
         let location = if is_visible { Location::VisibleDevice } else { Location::Device };
         let memory = Buffer::allocate(device, size, location, flags, Role::Code)?;

@@ -58,6 +58,8 @@ impl RingMemory {
     }
 
     /// An AQL ring with every slot unpublished, and an `amd_queue_t` that `describe` completes.
+    // Its locals must be off the stack before the port makes the queue.
+    #[inline(never)]
     pub fn aql(
         state: &State,
         device: usize,
