@@ -11,9 +11,9 @@ use crate::board::{Hart, current_hart};
 type Heap = TalcLock<SpinMutex<()>, Claim>;
 
 /// The job needs a small part of this. The conformance suite copies buffers of 4 MiB.
-pub const HOST_BYTES: usize = 16 << 20;
+pub const HOST_BYTES: usize = 12 << 20;
 /// For the software GPU's registers, LDS and decoded code.
-const GPU_BYTES: usize = 4 << 20;
+const GPU_BYTES: usize = 2 << 20;
 
 static mut HOST_MEMORY: [u8; HOST_BYTES] = [0; _];
 static mut GPU_MEMORY: [u8; GPU_BYTES] = [0; _];

@@ -24,22 +24,21 @@ mod stages;
 use aqueduct_core::heap::Shared;
 use aqueduct_core::{Machine, Result};
 use aqueduct_soft_gpu::device::Device;
-use fdt::{Fdt, FdtError};
 use port::{Mode, Port};
 use spin::Once;
 
 /// What the GPU's hart is to serve.
 static DEVICE: Once<Shared<Device>> = Once::new();
 
-fn main(tree: Result<Fdt, FdtError>) -> ! {
-    let tree = tree.expect("the board should have a device tree");
-    let mode = if tree.cpus().count() > 1 { Mode::TwoHarts } else { Mode::OneHart };
+fn main<'a>(harts: usize, arguments: impl Iterator<Item = &'a str>) -> ! {
+    let mode = if harts > 1 { Mode::TwoHarts } else { Mode::OneHart };
     println!("Aqueduct on {mode}, with a timer of {} Hz", board::timer_hz());
     let machine = start(mode).unwrap_or_else(|error| panic!("cannot start the GPU: {error}"));
 
-    let names = tree.chosen().bootargs().filter(|names| !names.is_empty());
+    let mut named = arguments.peekable();
+    let defaults = if named.peek().is_none() { stages::DEFAULT } else { &[] };
     let mut status = 0;
-    for name in names.unwrap_or(stages::DEFAULT).split_whitespace() {
+    for name in named.chain(defaults.iter().copied()) {
         let Some((_, stage)) = stages::ALL.iter().find(|(known, _)| *known == name) else {
             println!("no stage `{name}`; there are {:?}", stages::ALL.map(|(known, _)| known));
             board::exit(2)
@@ -60,6 +59,7 @@ fn start(mode: Mode) -> Result<Machine> {
     Machine::new(port)
 }
 
+#[cfg(not(target_arch = "arm"))]
 fn gpu_main() -> ! {
     board::enable_wake_ups();
     DEVICE.wait().serve();

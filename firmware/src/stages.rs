@@ -21,7 +21,7 @@ pub const ALL: [(&str, Stage); 5] = [
     ("wrong-expectation", |machine, _| job(machine, FACTOR + 1.0)),
 ];
 
-pub const DEFAULT: &str = "job conformance out-of-heap";
+pub const DEFAULT: &[&str] = &["job", "conformance", "out-of-heap"];
 
 fn report<T>(name: &str, outcome: Result<T, impl Display>) -> Option<T> {
     match &outcome {

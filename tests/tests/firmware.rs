@@ -12,8 +12,10 @@ fn boot(arguments: &[&str]) -> (Option<i32>, String) {
     (done.status.code(), serial)
 }
 
-fn passes_in_both_modes_and_can_fail(arch: &str) {
-    for (harts, banner) in [("1", "on one hart"), ("2", "on two harts")] {
+fn passes_in_each_mode_and_can_fail(arch: &str, most_harts: usize) {
+    for (harts, banner) in
+        [("1", "on one hart"), ("2", "on two harts")].into_iter().take(most_harts)
+    {
         let (status, serial) = boot(&[arch, "--harts", harts]);
         assert_eq!(status, Some(0));
         assert!(serial.contains(banner) && serial.ends_with("passed\n"));
@@ -37,11 +39,17 @@ fn passes_in_both_modes_and_can_fail(arch: &str) {
 #[test]
 #[ignore = "needs QEMU and a bare-metal Rust target; run tests/tool-suite"]
 fn the_riscv64_image_boots() {
-    passes_in_both_modes_and_can_fail("riscv64");
+    passes_in_each_mode_and_can_fail("riscv64", 2);
 }
 
 #[test]
 #[ignore = "needs QEMU and a bare-metal Rust target; run tests/tool-suite"]
 fn the_aarch64_image_boots() {
-    passes_in_both_modes_and_can_fail("aarch64");
+    passes_in_each_mode_and_can_fail("aarch64", 2);
+}
+
+#[test]
+#[ignore = "needs QEMU and a bare-metal Rust target; run tests/tool-suite"]
+fn the_32_bit_image_boots() {
+    passes_in_each_mode_and_can_fail("thumbv7em", 1);
 }

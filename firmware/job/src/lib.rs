@@ -54,7 +54,9 @@ pub fn saxpy(machine: &Machine, expected_factor: f32) -> Result<Range<u64>, Fail
     let kernel = gpu.load(CODE)?.kernel("saxpy")?;
     let queue = gpu.queue_with(QueueOptions { slots: SLOTS, ..QueueOptions::default() })?;
     let mut values: [f32; LEN] = core::array::from_fn(|n| n as f32);
-    let (x, mut y) = (gpu.buffer_from(&values)?, gpu.buffer_from(&[1.0_f32; LEN])?);
+    let x = gpu.buffer_from(&values)?;
+    values.fill(1.0);
+    let mut y = gpu.buffer_from(&values)?;
 
     let clocks = gpu.clocks()?;
     let (grid, args) = (Grid::new([128], [64]), (FACTOR, &x, &mut y, LEN as u32));

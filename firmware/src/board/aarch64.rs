@@ -41,7 +41,7 @@ aarch64_rt::entry!(start, STACK_PAGES);
 
 fn start(_: u64, _: u64, _: u64, _: u64) -> ! {
     // SAFETY: for an ELF image QEMU puts the tree at the start of RAM, which the image leaves free.
-    crate::main(unsafe { fdt::Fdt::from_ptr(RAM as *const u8) })
+    unsafe { super::boot_by_device_tree(RAM) }
 }
 
 struct Exceptions;

@@ -1,9 +1,10 @@
-//! QEMU's `virt` boards. Each architecture's module has the same few functions.
+//! QEMU's boards. Each architecture's module has the same few functions.
 //!
 //! No interrupt is ever taken as a trap. A pending one ends the idle instruction all the same, and
 //! stays pending until it is acknowledged, so a wake-up that comes early is not lost.
 
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+#[cfg_attr(target_arch = "arm", path = "arm.rs")]
 #[cfg_attr(target_arch = "riscv64", path = "riscv64.rs")]
 mod arch;
 
@@ -27,9 +28,9 @@ pub enum Hart {
 pub static HOST_WAKE_UPS: AtomicU32 = AtomicU32::new(0);
 
 /// The board's timer, idle instruction and interrupts between harts.
-pub struct Virt;
+pub struct Qemu;
 
-impl Board for Virt {
+impl Board for Qemu {
     fn now_ns(&self) -> u64 {
         (u128::from(arch::timer_ticks()) * NS_PER_SECOND / u128::from(timer_hz())) as u64
     }
@@ -46,4 +47,15 @@ impl Board for Virt {
     fn wake(&self, _word: &WaitWord) {
         arch::interrupt(if current_hart() == Hart::Host { Hart::Gpu } else { Hart::Host });
     }
+}
+
+/// Runs the image with the harts and the boot arguments that the device tree gives.
+///
+/// # Safety
+/// A tree is at `address`, and stays there.
+#[cfg(not(target_arch = "arm"))]
+unsafe fn boot_by_device_tree(address: usize) -> ! {
+    // SAFETY: the caller vouches for the tree.
+    let tree = unsafe { fdt::Fdt::from_ptr(address as *const u8) }.expect("a valid device tree");
+    crate::main(tree.cpus().count(), tree.chosen().bootargs().unwrap_or("").split_whitespace())
 }

@@ -52,7 +52,7 @@ global_asm!(
 fn start(_hart: usize, device_tree: usize) -> ! {
     match current_hart() {
         // SAFETY: the boot ROM passes the tree's address, which lies above the image's RAM.
-        Hart::Host => crate::main(unsafe { fdt::Fdt::from_ptr(device_tree as *const u8) }),
+        Hart::Host => unsafe { super::boot_by_device_tree(device_tree) },
         Hart::Gpu => crate::gpu_main(),
     }
 }

@@ -1,13 +1,12 @@
 //! What the GPU tells the host.
 
-use core::sync::atomic::{AtomicU64, Ordering::SeqCst};
-
 use aqueduct_core::heap::Shared;
 use aqueduct_core::platform::FaultReport;
+use aqueduct_core::sync::{AtomicU64, Ordering::SeqCst};
 use aqueduct_soft_gpu::device::{Driver, Fault, Halt};
 use aqueduct_soft_gpu::{Board, WaitWord};
 
-use crate::board::{Hart, Virt, current_hart};
+use crate::board::{Hart, Qemu, current_hart};
 
 /// The news of one address space. With one host hart there is only one sleeper, so one event does.
 #[derive(Default)]
@@ -23,7 +22,7 @@ impl News {
     pub fn raise(&self) {
         self.raised.fetch_add(1, SeqCst);
         if current_hart() == Hart::Gpu {
-            Virt.wake(&self.raised);
+            Qemu.wake(&self.raised);
         }
     }
 }

@@ -18,7 +18,7 @@ use aqueduct_soft_gpu::Board;
 use aqueduct_soft_gpu::device::{Chip, Device};
 
 use self::space::BoardSpace;
-use crate::board::Virt;
+use crate::board::Qemu;
 
 /// Unlike the rate of either board's timer, so that ticks really need converting.
 const GPU_CLOCK_HZ: u32 = 25_000_000;
@@ -56,7 +56,7 @@ pub struct Port {
 
 impl Port {
     pub fn new(mode: Mode) -> Result<Self> {
-        let (info, device) = (describe()?, heap::shared(Device::new(Virt, 0)?)?);
+        let (info, device) = (describe()?, heap::shared(Device::new(Qemu, 0)?)?);
         Ok(Self { gpu: Gpu { device, chip: Chip::new(0, &info, GPU_CLOCK_HZ), mode }, info })
     }
 }
@@ -97,7 +97,7 @@ unsafe impl Platform for Port {
     }
 
     fn now_ns(&self) -> u64 {
-        Virt.now_ns()
+        Qemu.now_ns()
     }
 
     fn read_clocks(&self, _device: usize) -> Result<ClockSample> {

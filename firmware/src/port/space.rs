@@ -18,7 +18,7 @@ use aqueduct_soft_gpu::device::{Mapping, QueueSetup, Space, SpaceSetup};
 
 use super::interrupts::{Interrupts, News};
 use super::{Gpu, Mode};
-use crate::board::Virt;
+use crate::board::Qemu;
 
 /// The wave instructions that run before a wait looks at its condition and deadline again.
 const STEP_BUDGET: u64 = 10_000;
@@ -129,7 +129,7 @@ unsafe impl AddressSpace for BoardSpace {
             Mode::TwoHarts => {
                 // The host may have changed a signal that the GPU waits for, and only polls.
                 self.gpu.device.nudge();
-                Virt.idle(&self.news.raised, seen, deadline_ns);
+                Qemu.idle(&self.news.raised, seen, deadline_ns);
             }
         }
         Ok(())
