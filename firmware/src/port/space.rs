@@ -2,11 +2,9 @@
 
 use alloc::alloc::{Layout, alloc_zeroed, dealloc};
 use alloc::boxed::Box;
-use core::mem::offset_of;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use aqueduct_core::abi::AmdQueue;
 use aqueduct_core::heap::{self, Shared};
 use aqueduct_core::platform::{
     AddressSpace, Block, BlockFlags, BlockRequest, Event, EventSet, FaultReport, HardwareQueue,
@@ -14,7 +12,7 @@ use aqueduct_core::platform::{
 };
 use aqueduct_core::{Error, Result};
 use aqueduct_soft_gpu::Board;
-use aqueduct_soft_gpu::device::{Mapping, QueueSetup, Space, SpaceSetup};
+use aqueduct_soft_gpu::device::{Mapping, Space, SpaceSetup};
 
 use super::interrupts::{Interrupts, News};
 use super::{Gpu, Mode};
@@ -33,7 +31,7 @@ pub struct BoardSpace {
 impl BoardSpace {
     pub fn new(gpu: Gpu) -> Result<Self> {
         let news = heap::shared(News::default())?;
-        let setup = SpaceSetup { gpus: 1, demands_invalidation: true };
+        let setup = SpaceSetup { gpus: 1, demands_invalidation: true, shares_lds: false };
         let space = gpu.device.space(setup, heap::boxed(Interrupts(news.clone()))?)?;
         let mailbox = identity(NonNull::from(&news.mailbox).cast(), 8, BlockFlags::empty());
         // SAFETY: the mailbox is atomic, and the space's own `Interrupts` keeps it alive.
@@ -85,18 +83,7 @@ unsafe impl AddressSpace for BoardSpace {
     }
 
     unsafe fn create_queue(&self, request: &QueueRequest) -> Result<Box<dyn HardwareQueue>> {
-        let queue = self.space.attach(&QueueSetup {
-            chip: self.gpu.chip,
-            kind: request.kind,
-            id: 0,
-            ring: request.ring.address,
-            ring_bytes: request.ring.bytes,
-            read_index: request.control.address + offset_of!(AmdQueue, read_index) as u64,
-            write_index: request.control.address + offset_of!(AmdQueue, write_index) as u64,
-            doorbell: None,
-        })?;
-        queue.set_priority(request.priority);
-        Ok(heap::boxed(queue)?)
+        Ok(heap::boxed(self.space.attach_request(self.gpu.chip, request)?)?)
     }
 
     fn create_event(&self) -> Result<Event> {

@@ -1,16 +1,18 @@
 //! Address spaces: which host memory stands behind which GPU address.
 
 use alloc::{boxed::Box, vec::Vec};
+use core::mem::offset_of;
 use core::ptr::NonNull;
 
+use aqueduct_core::abi::AmdQueue;
 use aqueduct_core::heap::{self, Shared};
-use aqueduct_core::platform::MAX_DEVICES;
+use aqueduct_core::platform::{MAX_DEVICES, QueueRequest};
 use aqueduct_core::{Error, Result};
 use intrusive_collections::{Bound, KeyAdapter, RBTree, RBTreeLink, intrusive_adapter};
 use portable_atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use portable_atomic::{AtomicBool, AtomicU32, AtomicU64};
 
-use super::{Driver, Queue, QueueSetup, Scheduler};
+use super::{Chip, Driver, Queue, QueueSetup, Scheduler};
 use crate::sync::{Mutex, relax};
 
 /// The fixed properties of a [`Space`].
@@ -173,6 +175,22 @@ impl Space {
     pub fn attach(&self, setup: &QueueSetup) -> Result<Queue> {
         self.check_gpu(setup.chip.index)?;
         Queue::attach(self.clone(), setup)
+    }
+
+    /// [Attaches](Self::attach) the ring that the core asks a port for.
+    pub fn attach_request(&self, chip: Chip, request: &QueueRequest) -> Result<Queue> {
+        let queue = self.attach(&QueueSetup {
+            chip,
+            kind: request.kind,
+            id: 0,
+            ring: request.ring.address,
+            ring_bytes: request.ring.bytes,
+            read_index: request.control.address + offset_of!(AmdQueue, read_index) as u64,
+            write_index: request.control.address + offset_of!(AmdQueue, write_index) as u64,
+            doorbell: None,
+        })?;
+        queue.set_priority(request.priority);
+        Ok(queue)
     }
 
     /// Keeps every queue of the space, present and future, from starting anything more.

@@ -1,12 +1,10 @@
 //! Address spaces and queues, as the core sees them.
 
 use alloc::boxed::Box;
-use core::mem::offset_of;
 use core::ops::Range;
 use core::ptr::NonNull;
 
 use aqueduct_core::Result;
-use aqueduct_core::abi::AmdQueue;
 use aqueduct_core::heap::{self, Shared};
 use aqueduct_core::platform::{
     AddressSpace, Block, BlockFlags, BlockRequest, Event, EventSet, FaultReport, HardwareQueue,
@@ -16,7 +14,7 @@ use aqueduct_core::platform::{
 use super::Hardware;
 use super::events::{Events, Interrupts};
 use super::foreign::{self, Addresses};
-use crate::device::{Device, Mapping, Progress, Queue, QueueSetup, Space, SpaceSetup};
+use crate::device::{Device, Mapping, Progress, Queue, Space, SpaceSetup};
 use crate::sync::relax;
 
 pub struct SoftSpace {
@@ -106,18 +104,7 @@ unsafe impl AddressSpace for SoftSpace {
     }
 
     unsafe fn create_queue(&self, request: &QueueRequest) -> Result<Box<dyn HardwareQueue>> {
-        let queue = self.space.attach(&QueueSetup {
-            chip: *self.hardware.chip(request.device)?,
-            kind: request.kind,
-            id: 0,
-            ring: request.ring.address,
-            ring_bytes: request.ring.bytes,
-            read_index: request.control.address + offset_of!(AmdQueue, read_index) as u64,
-            write_index: request.control.address + offset_of!(AmdQueue, write_index) as u64,
-            doorbell: None,
-        })?;
-        queue.set_priority(request.priority);
-        Ok(heap::boxed(queue)?)
+        Ok(heap::boxed(self.space.attach_request(*self.hardware.chip(request.device)?, request)?)?)
     }
 
     fn create_event(&self) -> Result<Event> {
