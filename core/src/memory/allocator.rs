@@ -47,33 +47,34 @@ impl Space {
             )));
         }
         let exposed = self.exposes_pages(location);
-        let shared = match role {
-            _ if exposed => false,
-            Role::Signal => true,
-            Role::Queue | Role::Scratch | Role::Physical => false,
+        let caches = self.port.shares_blocks() && !exposed;
+        let (shared, reusable) = match role {
+            Role::Signal => (!exposed, !exposed),
+            Role::Scratch | Role::Physical => (false, false),
+            Role::Queue => (false, caches),
             Role::Buffer | Role::Code | Role::Internal | Role::Raw { .. } => {
-                self.port.shares_blocks() && !flags.contains(BlockFlags::READ_ONLY)
+                (caches && !flags.contains(BlockFlags::READ_ONLY), caches)
             }
         };
         let whole_pages = exposed || matches!(role, Role::Raw { .. });
         let room = if whole_pages { bytes.next_multiple_of(PAGE_BYTES) } else { bytes };
-        let class = |cell_bytes| Class { device, location, flags, cell_bytes };
-        if shared {
-            let (cell_bytes, slab_bytes) = size_class(room);
+        let class = |cell_bytes, shared| Class { device, location, flags, cell_bytes, shared };
+        if reusable {
+            let (cell_bytes, slab_bytes) = if shared { size_class(room) } else { (room, room) };
             // Where blocks are cheap, a large slab of signals would only take room.
             let slab_bytes =
                 if self.port.shares_blocks() { slab_bytes } else { cell_bytes.max(PAGE_BYTES) };
-            let class = class(cell_bytes);
+            let class = class(cell_bytes, shared);
             if let Some(claim) = self.lock(&self.allocator.slabs).claim(&class, bytes, role)? {
                 return Ok(claim);
             }
             match self.new_slab(class, slab_bytes, true, bytes, role) {
                 // A whole slab does not fit, but the request alone may.
-                Err(Error::OutOfMemory { .. } | Error::MemoryLimit { .. }) => {}
+                Err(Error::OutOfMemory { .. } | Error::MemoryLimit { .. }) if shared => {}
                 outcome => return outcome,
             }
         }
-        self.new_slab(class(room), room, false, bytes, role)
+        self.new_slab(class(room, false), room, false, bytes, role)
     }
 
     /// Allocates memory that no [`Allocation`] owns. It lasts until it is

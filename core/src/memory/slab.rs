@@ -22,6 +22,8 @@ pub(super) struct Class {
     pub location: Location,
     pub flags: BlockFlags,
     pub cell_bytes: u64,
+    /// Whether a block may hold several at once.
+    pub shared: bool,
 }
 
 /// A cell that was handed out.
