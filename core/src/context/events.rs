@@ -114,13 +114,13 @@ impl Space {
     #[inline]
     pub fn wake_sleepers(&self, signal: u64) {
         fence(SeqCst);
-        self.wake_sleepers_after_exchange(signal);
+        self.wake_sleepers_unfenced(signal);
     }
 
-    /// As [`wake_sleepers`](Self::wake_sleepers), where the change was a sequentially consistent
-    /// read-modify-write and so needs no fence.
+    /// As [`wake_sleepers`](Self::wake_sleepers), for a caller who makes up for the fence, as a
+    /// sequentially consistent read-modify-write does.
     #[inline]
-    pub fn wake_sleepers_after_exchange(&self, signal: u64) {
+    pub fn wake_sleepers_unfenced(&self, signal: u64) {
         if self.sleepers(signal).load(SeqCst) != 0 {
             self.raise(Line::for_signal(signal));
         }

@@ -14,7 +14,7 @@ pub(crate) use events::Line;
 pub(crate) use space::{Lock, Space};
 use spin::Once;
 pub(crate) use state::State;
-pub(crate) use wait::{NEVER, Wake};
+pub(crate) use wait::{Asleep, NEVER, Wake};
 pub(crate) use watchers::{Action, Watched, Watchers};
 
 use crate::heap::{self, Shared};

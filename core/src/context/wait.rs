@@ -29,14 +29,14 @@ pub(crate) enum Wake<'a> {
 }
 
 /// Keeps a wait announced as a sleeper.
-struct Asleep<'a> {
+pub(crate) struct Asleep<'a> {
     space: &'a Space,
     wake: &'a Wake<'a>,
-    events: EventSet,
+    pub events: EventSet,
 }
 
 impl<'a> Asleep<'a> {
-    fn new(space: &'a Space, wake: &'a Wake<'a>) -> Self {
+    pub fn new(space: &'a Space, wake: &'a Wake<'a>) -> Self {
         let mut events = space.events_of(Line::CONTEXT);
         match wake {
             Wake::Events(more) => events = events | *more,

@@ -5,10 +5,10 @@ use core::task::Waker;
 
 use hashbrown::HashMap;
 
-use super::{Line, Lock, NEVER, State, Wake};
+use super::{Line, Lock, State, Wake};
 use crate::platform::{EventSet, FaultReport};
-use crate::raw::Pinned;
-use crate::sync::{AtomicU32, Ordering::*};
+use crate::raw::{Pinned, SECOND_LOOK};
+use crate::sync::{AtomicBool, AtomicU32, Ordering::*};
 use crate::{Condition, FaultKind, Result, Signal};
 
 /// What to do when a watched signal is ready or the context ends.
@@ -66,6 +66,8 @@ pub(crate) struct Watchers {
     watches: Lock<HashMap<u64, Watch>>,
     /// The [`EventSet`] of every signal that has been watched.
     events: AtomicU32,
+    /// Set by a new watch of a raw signal, which needs a [`SECOND_LOOK`].
+    has_news: AtomicBool,
 }
 
 impl State {
@@ -82,6 +84,7 @@ impl State {
         watches.try_reserve(1)?;
         let events = signal.address().map(|it| self.space.add_sleeper(it)).unwrap_or_default();
         self.watchers.events.fetch_or(events.0.into(), Relaxed);
+        self.watchers.has_news.fetch_or(matches!(signal, Watched::Raw(_)), Relaxed);
         #[expect(clippy::disallowed_methods, reason = "reserved above")]
         watches.insert(id, Watch { signal, condition, action, met_by: None });
         drop(watches);
@@ -146,9 +149,12 @@ impl State {
         let _leaving = Leaving(self);
         loop {
             let events = self.watchers.events.load(Relaxed);
-            let outcome = self.block(NEVER, &Wake::Events(EventSet(events as u16)), 0, &mut || {
+            let had_news = self.watchers.has_news.swap(false, Relaxed);
+            let until = self.deadline_after(had_news.then_some(SECOND_LOOK));
+            let outcome = self.block(until, &Wake::Events(EventSet(events as u16)), 0, &mut || {
                 let mut watches = self.space.lock(&self.watchers.watches);
                 self.watchers.events.load(Relaxed) != events
+                    || self.watchers.has_news.load(Relaxed)
                     || watches.values_mut().any(Watch::is_ready)
             });
             if let Err(error) = outcome {

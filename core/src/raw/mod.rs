@@ -23,9 +23,10 @@ pub use signal::{Notice, RawSignal};
 use spin::Once;
 pub use virtual_memory::{MappedRange, Physical, Rights};
 pub use wait::Patience;
+pub(crate) use wait::SECOND_LOOK;
 
 use crate::abi::{Packet, pm4::IndirectPacket};
-use crate::context::{Lock, State};
+use crate::context::{Lock, Space, State};
 use crate::copy::CopyEngine;
 use crate::heap::{self, Shared};
 use crate::{Condition, Context, Device, QueueOptions, RawQueue, Result};
@@ -38,6 +39,8 @@ pub struct RawContext {
     signals: Shared<pool::Pool>,
     locked: Lock<Vec<locked::Entry>>,
     ranges: Lock<virtual_memory::Ranges>,
+    /// The context's, one step nearer for the calls that take nanoseconds.
+    space: Shared<Space>,
     /// It owns the host memory that is no particular device's.
     home: Device,
 }
@@ -60,6 +63,7 @@ impl RawContext {
             signals: heap::shared(pool::Pool::new(&home))?,
             locked: Lock::default(),
             ranges: Lock::default(),
+            space: home.context().state().space.clone(),
             home,
         })
     }

@@ -3,6 +3,7 @@
 use core::mem::offset_of;
 use core::ops::Range;
 use core::ptr::NonNull;
+use core::sync::atomic::compiler_fence;
 
 use super::RawContext;
 use crate::Result;
@@ -74,7 +75,7 @@ impl RawContext {
 
     #[inline]
     fn signal_at<'a>(&'a self, memory: Mapped<'a>) -> RawSignal<'a> {
-        RawSignal { memory, space: &self.state().space }
+        RawSignal { memory, space: &self.space }
     }
 }
 
@@ -115,6 +116,17 @@ impl<'a> RawSignal<'a> {
         self.value().store(value, Release);
     }
 
+    /// Sets the value after all that came before, and wakes whoever sleeps on it.
+    #[inline]
+    pub fn release(self, value: i64) {
+        self.release_silently(value);
+        // A fence here would cost twice the rest of the call. Without it, a thread that has just
+        // announced itself may go unseen while the value is still on its way to it. So whoever
+        // sleeps on a raw signal takes a second look: see `SECOND_LOOK`.
+        compiler_fence(SeqCst);
+        self.space.wake_sleepers_unfenced(self.handle());
+    }
+
     /// Changes the value and wakes whoever sleeps on it. `change` is one sequentially consistent
     /// read-modify-write, which makes this both an acquire and a release.
     #[inline]
@@ -128,7 +140,7 @@ impl<'a> RawSignal<'a> {
         if !IS_FENCE {
             speculation_fence();
         }
-        self.space.wake_sleepers_after_exchange(self.handle());
+        self.space.wake_sleepers_unfenced(self.handle());
         outcome
     }
 

@@ -3,13 +3,19 @@
 use core::time::Duration;
 
 use super::{Notice, Pinned, RawContext, RawSignal};
-use crate::context::{Action, Wake, Watched};
+use crate::context::{Action, Asleep, Wake, Watched};
 use crate::memory::speculation_fence;
 use crate::sync::Ordering::Acquire;
 use crate::{Condition, Error, Fault, Result, heap};
 
 /// How long a wait that never sleeps goes without asking the platform about faults.
 const SPIN_SLICE_NS: u64 = 1_000_000;
+
+const FIRST_LOOKS: u32 = 16;
+
+/// How soon a new sleeper on a raw signal looks at it again, in case [`RawSignal::release`] did not
+/// see it. A store is on its way for well under a microsecond.
+pub(crate) const SECOND_LOOK: Duration = Duration::from_millis(10);
 
 /// How to wait. The default is for ever, and asleep.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -108,8 +114,16 @@ impl RawContext {
         mut poll: impl FnMut() -> Option<T>,
     ) -> Result<T> {
         let state = self.state();
+        // Reading the clock takes longer than a look, so the first looks go without.
+        for round in 0..if timeout == Some(Duration::ZERO) { 0 } else { FIRST_LOOKS } {
+            state.space.port.relax(round);
+            if let Some(outcome) = poll() {
+                return Ok(outcome);
+            }
+        }
+        let until = state.deadline_after(timeout);
         if spin {
-            let (until, mut outcome) = (state.deadline_after(timeout), None);
+            let mut outcome = None;
             loop {
                 let slice_end = until.min(state.space.machine.now_ns() + SPIN_SLICE_NS);
                 state.block(slice_end, &Wake::Nothing, SPIN_SLICE_NS, &mut || {
@@ -125,16 +139,19 @@ impl RawContext {
             return state.wait_for(timeout, Wake::Nothing, poll);
         }
         let mut handles = signals.map(RawSignal::handle);
-        let (first, second) = (handles.next(), handles.next());
-        if second.is_none() {
-            let wake = Wake::Signals(&|visit| first.into_iter().for_each(visit));
-            return state.wait_for(timeout, wake, poll);
-        }
+        let first = handles.next();
         // A sleeper must withdraw from the very signals that it announced itself to, and one of
-        // these may be destroyed meanwhile.
-        let handles = heap::collect(first.into_iter().chain(second).chain(handles).map(Ok))?;
-        let wake = Wake::Signals(&|visit| handles.iter().copied().for_each(visit));
-        state.wait_for(timeout, wake, poll)
+        // them may be destroyed meanwhile.
+        let rest = heap::collect(handles.map(Ok))?;
+        let each = |visit: &mut dyn FnMut(u64)| first.iter().chain(&rest).copied().for_each(visit);
+        let wake = Wake::Signals(&each);
+        // Announced before the spin that starts every wait, which a store in flight cannot outlast.
+        let asleep = Asleep::new(&state.space, &wake);
+        let mut wait = |timeout| state.wait_for(timeout, Wake::Events(asleep.events), &mut poll);
+        match timeout.is_none_or(|timeout| timeout > SECOND_LOOK).then(|| wait(Some(SECOND_LOOK))) {
+            None | Some(Err(Error::Timeout)) => wait(state.time_until(until)),
+            Some(outcome) => outcome,
+        }
     }
 
     /// Calls `handler` on the service thread when `signal` meets `condition`, and again for as long

@@ -1,10 +1,8 @@
 //! The host's clock and the GPUs'.
 
-use std::time::Duration;
-
 use aqueduct_core::platform::ClockSample;
 use aqueduct_core::{Error, Result};
-use nix::time::ClockId;
+use nix::{sys::time::TimeSpec, time::ClockId};
 
 use super::details;
 use super::file::DeviceFile;
@@ -13,7 +11,8 @@ use super::uapi::GetClockCounters;
 
 /// The clock that the driver samples beside a GPU's.
 pub fn now_ns() -> u64 {
-    ClockId::CLOCK_MONOTONIC_RAW.now().map_or(0, |time| Duration::from(time).as_nanos() as u64)
+    let ns = |time: TimeSpec| time.tv_sec() as u64 * 1_000_000_000 + time.tv_nsec() as u64;
+    ClockId::CLOCK_MONOTONIC_RAW.now().map_or(0, ns)
 }
 
 pub fn sample(kfd: &DeviceFile, gpu: &Gpu, gpu_hz: u64) -> Result<ClockSample> {

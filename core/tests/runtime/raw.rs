@@ -1,0 +1,124 @@
+//! The raw layer. The HSA library's tests drive the rest of it.
+
+use std::collections::HashSet;
+use std::sync::mpsc;
+use std::thread;
+
+use aqueduct_core::Condition::{Equal, Less};
+use aqueduct_core::Ordering::SeqCst;
+use aqueduct_core::platform::{BlockFlags, BlockRequest, Location};
+use aqueduct_core::raw::{Notice, Patience, RawContext, RawCopy, Rights};
+use aqueduct_core::{Error, Role};
+use aqueduct_soft_gpu::{Options, SoftGpu};
+use proptest::prelude::*;
+
+use crate::probe::{self, Traits};
+use crate::{MOMENT, assert_refused, gpu};
+
+fn request(bytes: u64, location: Location) -> BlockRequest {
+    BlockRequest { device: 0, bytes, location, flags: BlockFlags::empty() }
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(30))]
+
+    #[test]
+    fn only_live_signals_are_found(steps in prop::collection::vec((0..3u8, any::<usize>()), 0..2500)) {
+        let raw = RawContext::new(gpu()).unwrap();
+        let (mut made, mut live) = (Vec::new(), HashSet::new());
+        for (kind, pick) in steps {
+            if kind > 0 || made.is_empty() {
+                let handle = raw.create_signal(7, Notice::Interrupt).unwrap().handle();
+                prop_assert!(live.insert(handle) && raw.signal(handle + 8).is_none());
+                made.push(handle);
+            } else {
+                let handle = made[pick % made.len()];
+                prop_assert_eq!(raw.destroy_signal(handle), live.remove(&handle));
+            }
+        }
+        for handle in made {
+            prop_assert_eq!(raw.signal(handle).map(|it| it.acquire()), live.get(&handle).map(|_| 7));
+        }
+    }
+}
+
+#[test]
+fn a_sleeper_finds_a_store_that_did_not_wake_it() {
+    let (gpu, calls) = probe::gpu(Options::default(), Traits::default());
+    let raw = RawContext::new(gpu).unwrap();
+    // The store must land before the second look, which a busy machine may not allow each time.
+    let mut attempts = (0..50).map(|_| {
+        let handle = raw.create_signal(1, Notice::Interrupt).unwrap().handle();
+        let signal = || raw.signal(handle).unwrap();
+        thread::scope(|scope| {
+            let waiter = scope.spawn(|| raw.wait(signal(), Equal(0), Patience::default()));
+            calls.wait_for_sleepers(1);
+            signal().release_silently(0);
+            thread::sleep(3 * MOMENT);
+            let found = waiter.is_finished();
+            signal().release(0);
+            found
+        })
+    });
+    assert!(attempts.any(|found| found));
+}
+
+#[test]
+fn a_watched_signal_is_not_reused_until_its_handler_has_run() {
+    let raw = RawContext::new(gpu()).unwrap();
+    let (signal, (sender, values)) =
+        (raw.create_signal(1, Notice::Interrupt).unwrap(), mpsc::channel());
+    raw.on(signal, Less(1), move |value| sender.send(value).is_err()).unwrap();
+    assert!(raw.destroy_signal(signal.handle()));
+    for _ in 0..2000 {
+        let other = raw.create_signal(0, Notice::Polling).unwrap().handle();
+        assert!(other != signal.handle() && raw.destroy_signal(other));
+    }
+    signal.release(-4);
+    assert_eq!(values.recv(), Ok(-4));
+}
+
+#[test]
+fn raw_memory_is_whole_pages_and_goes_with_the_context() {
+    for shares_blocks in [false, true] {
+        let (gpu, calls) =
+            probe::gpu(Options::default(), Traits { shares_blocks, ..Traits::default() });
+        let (buffer, raw) = (gpu.zeros::<u8>(1).unwrap(), RawContext::new(gpu).unwrap());
+        let [first, second] =
+            [1, 5000].map(|bytes| raw.allocate(request(bytes, Location::Host), 9).unwrap());
+        assert_eq!((first % 4096, second % 4096), (0, 0));
+        let found = raw.context().find(second + 4999).unwrap();
+        assert_eq!((found.address, found.bytes, found.role), (second, 5000, Role::Raw { tag: 9 }));
+        let frees = [second + 1, buffer.address(), first, first].map(|it| unsafe { raw.free(it) });
+        assert_eq!(frees, [false, false, true, false]);
+        drop((buffer, raw));
+        assert_eq!(calls.live_bytes.load(SeqCst), 0);
+    }
+}
+
+#[test]
+fn copies_reach_allocated_locked_and_mapped_memory() {
+    let options = Options { memory_is_visible: false, ..Options::default() };
+    let machine = aqueduct_core::Machine::new(SoftGpu::new(options).unwrap()).unwrap();
+    let raw = RawContext::new(machine.open(0).unwrap()).unwrap();
+    let (mut own, mut back) = (Vec::from_iter(0..2048u32), vec![0u32; 2048]);
+    let host = std::ptr::NonNull::new(own.as_mut_ptr().cast()).unwrap();
+    let locked = unsafe { raw.lock(host, 8192, &[0], 0) }.unwrap();
+    let mapped = raw.reserve(8192, 4096).unwrap();
+    raw.map(mapped, 8192, &raw.physical(request(8192, Location::Device), 0).unwrap()).unwrap();
+
+    let done = raw.create_signal(1, Notice::Interrupt).unwrap();
+    let upload = |bytes| unsafe {
+        raw.copy_async(0, RawCopy::linear(locked, mapped, bytes), [].into_iter(), done, false)
+    };
+    assert_refused(upload(8192), "cannot reach");
+    raw.set_rights(mapped, 8192, 0, Rights::ReadWrite).unwrap();
+    assert_refused(upload(8193), "cannot reach");
+    upload(8192).unwrap();
+    assert_eq!(raw.wait(done, Less(1), Patience::default()), Ok(0));
+    unsafe { raw.copy(mapped, back.as_mut_ptr() as u64, 8192) }.unwrap();
+    assert_eq!(own, back);
+
+    raw.set_rights(mapped, 8192, 0, Rights::Read).unwrap();
+    assert!(matches!(unsafe { raw.fill(mapped, 0, 1) }, Err(Error::Fault(_))));
+}
