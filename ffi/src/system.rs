@@ -72,27 +72,34 @@ fn build_version() -> *const c_char {
     TEXT.as_ptr()
 }
 
+#[cold]
+fn describe(attribute: u32, value: Answer) -> Outcome {
+    match attribute {
+        system::TIMESTAMP_FREQUENCY => value.put(Clocks::HOST_HZ),
+        system::VERSION_MAJOR => value.put(VERSION.0),
+        system::VERSION_MINOR => value.put(VERSION.1),
+        system::SIGNAL_MAX_WAIT => value.put(u64::MAX),
+        system::ENDIANNESS => value.put(hsa::ENDIANNESS_LITTLE),
+        system::MACHINE_MODEL => value.put(hsa::MACHINE_MODEL_LARGE),
+        system::EXTENSIONS => value.put(extension_mask()),
+        amd_system::BUILD_VERSION => value.put(build_version()),
+        amd_system::VIRTUAL_MEM_API_SUPPORTED => value.put(true),
+        amd_system::SVM_SUPPORTED
+        | amd_system::SVM_ACCESSIBLE_BY_DEFAULT
+        | amd_system::MWAITX_ENABLED
+        | amd_system::DMABUF_SUPPORTED
+        | amd_system::XNACK_ENABLED => value.put(false),
+        amd_system::EXT_VERSION_MAJOR => value.put(AMD_VERSION.0),
+        amd_system::EXT_VERSION_MINOR => value.put(AMD_VERSION.1),
+        _ => Err(Status::INVALID_ARGUMENT),
+    }
+}
+
 export!(
     fn hsa_system_get_info(rt: &Runtime, attribute: u32, value: Answer) -> Outcome {
         match attribute {
             system::TIMESTAMP => value.put(rt.now()),
-            system::TIMESTAMP_FREQUENCY => value.put(Clocks::HOST_HZ),
-            system::VERSION_MAJOR => value.put(VERSION.0),
-            system::VERSION_MINOR => value.put(VERSION.1),
-            system::SIGNAL_MAX_WAIT => value.put(u64::MAX),
-            system::ENDIANNESS => value.put(hsa::ENDIANNESS_LITTLE),
-            system::MACHINE_MODEL => value.put(hsa::MACHINE_MODEL_LARGE),
-            system::EXTENSIONS => value.put(extension_mask()),
-            amd_system::BUILD_VERSION => value.put(build_version()),
-            amd_system::VIRTUAL_MEM_API_SUPPORTED => value.put(true),
-            amd_system::SVM_SUPPORTED
-            | amd_system::SVM_ACCESSIBLE_BY_DEFAULT
-            | amd_system::MWAITX_ENABLED
-            | amd_system::DMABUF_SUPPORTED
-            | amd_system::XNACK_ENABLED => value.put(false),
-            amd_system::EXT_VERSION_MAJOR => value.put(AMD_VERSION.0),
-            amd_system::EXT_VERSION_MINOR => value.put(AMD_VERSION.1),
-            _ => Err(Status::INVALID_ARGUMENT),
+            _ => describe(attribute, value),
         }
     }
 

@@ -68,7 +68,7 @@ impl<'a> Symbol<'a> {
         match (attribute, &self.kind) {
             (symbol::NAME_LENGTH, _) => value.put(self.name.len() as u32),
             (symbol::NAME, _) => value.put_bytes(self.name.as_bytes()),
-            (symbol::MODULE_NAME_LENGTH, _) => value.put(0u32),
+            (symbol::MODULE_NAME_LENGTH | symbol::KERNEL_CALL_CONVENTION, _) => value.put(0u32),
             (symbol::MODULE_NAME, _) => value.put_bytes(&[]),
             (symbol::IS_DEFINITION, _) => value.put(true),
             (symbol::LINKAGE, _) => match self.binding {
@@ -108,7 +108,6 @@ fn describe_kernel(kernel: &KernelInfo, attribute: u32, value: Answer) -> Outcom
         symbol::KERNEL_GROUP_SEGMENT_SIZE => value.put(descriptor.group_segment_fixed_size),
         symbol::KERNEL_PRIVATE_SEGMENT_SIZE => value.put(descriptor.private_segment_fixed_size),
         symbol::KERNEL_DYNAMIC_CALLSTACK => value.put(kernel.dynamic_stack),
-        symbol::KERNEL_CALL_CONVENTION => value.put(0u32),
         hsa::CODE_SYMBOL_INFO_KERNEL_WAVEFRONT_SIZE => value.put(descriptor.wave_size()),
         _ => Err(Status::INVALID_ARGUMENT),
     }

@@ -29,9 +29,8 @@ pub struct Tables {
 fn allocate(rt: &Runtime, pool: Pool, bytes: u64, flags: u32) -> Outcome<u64> {
     require(flags & amd::MEMORY_POOL_CONTIGUOUS_FLAG == 0, Status::NOT_SUPPORTED)?;
     let mut request = pool.request(rt, bytes)?;
-    if flags & amd::MEMORY_POOL_EXECUTABLE_FLAG != 0 {
-        request.flags |= BlockFlags::EXECUTABLE;
-    }
+    // Newer firmware fetches kernel arguments with this right, and clients put them in any pool.
+    request.flags |= BlockFlags::EXECUTABLE;
     Ok(rt.raw.allocate(request, pool.tag())?)
 }
 

@@ -38,6 +38,18 @@ impl Pool {
         all.into_iter().map(move |flags| Self { owner, flags })
     }
 
+    /// Over PCIe, device memory is fine-grained only for a program that flushes the GPU's host data
+    /// path itself. As with ROCR, it has to ask.
+    fn is_offered(&self, rt: &Runtime) -> bool {
+        let (Agent::Gpu(device), pool_flag::FINE_GRAINED) = (self.owner, self.flags) else {
+            return true;
+        };
+        let info = rt.info(device);
+        info.software
+            || info.links.iter().any(|link| link.kind == LinkKind::Xgmi)
+            || std::env::var_os("HSA_FORCE_FINE_GRAIN_PCIE").is_some_and(|value| value == "1")
+    }
+
     pub fn handle(self) -> u64 {
         Fixed::Pool.handle(self.owner.number() << 8 | self.flags)
     }
@@ -113,7 +125,7 @@ impl Pool {
     }
 }
 
-fn link_info(link: &Link) -> LinkInfo {
+fn link_info(link: &Link, from: Agent) -> LinkInfo {
     // The driver's weights, by which HIP finds the nearest CPU.
     let (link_type, weight) = match link.kind {
         LinkKind::Xgmi => (amd::LINK_INFO_TYPE_XGMI, 15),
@@ -123,7 +135,8 @@ fn link_info(link: &Link) -> LinkInfo {
         max_bandwidth: link.bandwidth_mb_s,
         atomic_support_32bit: link.atomics,
         atomic_support_64bit: link.atomics,
-        coherent_support: link.coherent,
+        // The link is the GPU's. Over PCIe the CPU's caches know nothing of device memory.
+        coherent_support: link.coherent && (from != Agent::Cpu || link.kind != LinkKind::Pcie),
         link_type,
         numa_distance: weight * link.hops,
         ..LinkInfo::default()
@@ -140,7 +153,9 @@ export!(
         data: Opaque,
     ) -> Outcome {
         let callback = callback.required()?;
-        visit(Pool::of(rt.agent(agent)?), |pool| callback(pool.handle(), data))
+        visit(Pool::of(rt.agent(agent)?).filter(|it| it.is_offered(rt)), |pool| {
+            callback(pool.handle(), data)
+        })
     }
 
     /// An agent's regions are all that it can use, so a GPU's include the host's.
@@ -152,7 +167,9 @@ export!(
     ) -> Outcome {
         let (callback, agent) = (callback.required()?, rt.agent(agent)?);
         let owners = agent.device().map(Agent::Gpu).into_iter().chain([Agent::Cpu]);
-        visit(owners.flat_map(Pool::of), |pool| callback(pool.handle(), data))
+        visit(owners.flat_map(Pool::of).filter(|it| it.is_offered(rt)), |pool| {
+            callback(pool.handle(), data)
+        })
     }
 
     fn hsa_amd_memory_pool_get_info(
@@ -207,7 +224,7 @@ export!(
             agent_pool::ACCESS => value.put(pool_access::NEVER_ALLOWED),
             // The caller makes room for one description a hop, and a whole path has only one.
             agent_pool::NUM_LINK_HOPS => value.put(u32::from(link.is_some())),
-            agent_pool::LINK_INFO => link.map_or(Ok(()), |link| value.put(link_info(link))),
+            agent_pool::LINK_INFO => link.map_or(Ok(()), |link| value.put(link_info(link, agent))),
             _ => Err(Status::INVALID_ARGUMENT),
         }
     }

@@ -1,8 +1,8 @@
 //! Reading and changing signals.
 //!
 //! These calls cannot fail, so they check only what costs nothing. Without a runtime, or with a null
-//! handle, they do nothing and give [`FAILED`]. A change needs a full fence in order to wake
-//! sleepers, so all memory orders share one function. The names without `sc` are HSA 1.0's.
+//! handle, they do nothing and give [`FAILED`]. Where the strongest memory order costs no more,
+//! all share one function. The names without `sc` are HSA 1.0's.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
@@ -45,7 +45,10 @@ export_as! {
             // SAFETY: as in `with_signal`.
             return unsafe { Doorbell::ring(signal, value as u64) };
         }
-        update(signal, |word| word.swap(value, SeqCst));
+        with_signal(signal, |_, signal| {
+            signal.release(value);
+            value
+        });
     }
 }
 

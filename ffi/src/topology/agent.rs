@@ -6,14 +6,22 @@ use aqueduct_linux::platform::{DeviceDetails, DeviceInfo};
 
 use super::{Agent, isa, uuid};
 use crate::abi::{
-    Answer, Opaque, Out, Outcome, Required, Status, agent, amd, amd_agent, hsa, image_agent, later,
-    queue_type, require, visit,
+    Answer, Opaque, Out, Outcome, Required, Status, agent, amd, amd_agent, extension, hsa,
+    image_agent, later, queue_type, require, visit,
 };
 use crate::runtime::Runtime;
 use crate::system::{VERSION, extension_mask};
 
 /// What ROCR says. The driver allows more, but shares the hardware's few among them.
 const MAX_QUEUES: u32 = 128;
+
+/// Images are listed, with 0 for each of their limits, as ROCR does for the GPUs that have none.
+/// Without that HIP never sets the alignment of rows, and `hipMallocPitch` fails.
+fn gpu_extensions() -> [u8; 128] {
+    let mut mask = extension_mask();
+    mask[0] |= 1 << extension::IMAGES;
+    mask
+}
 
 /// The attributes that the HSA specification defines. A CPU has 0 for each limit of kernels.
 fn standard(rt: &Runtime, agent: Agent, attribute: u32, value: Answer) -> Outcome {
@@ -46,7 +54,7 @@ fn standard(rt: &Runtime, agent: Agent, attribute: u32, value: Answer) -> Outcom
         agent::NODE => value.put(rt.details(agent)?.node),
         agent::CACHE_SIZE => value.put(rt.details(agent)?.cache_bytes),
         agent::ISA => value.put(gpu.map_or(0, |info| isa::handle(Target::of(info)))),
-        agent::EXTENSIONS => value.put(gpu.map_or([0; 128], |_| extension_mask())),
+        agent::EXTENSIONS => value.put(gpu.map_or([0; 128], |_| gpu_extensions())),
         agent::VERSION_MAJOR => value.put(VERSION.0),
         agent::VERSION_MINOR => value.put(VERSION.1),
         image_agent::IMAGE_2D_MAX_ELEMENTS..=image_agent::IMAGE_2DADEPTH_MAX_ELEMENTS => {
@@ -144,13 +152,13 @@ export!(
 
     fn hsa_amd_coherency_get_type(rt: &Runtime, agent: u64, kind: Out<u32>) -> Outcome {
         rt.gpu(agent)?;
-        kind.required()?.write(amd::COHERENCY_TYPE_COHERENT);
+        kind.required()?.write(amd::COHERENCY_TYPE_NONCOHERENT);
         Ok(())
     }
 
     fn hsa_amd_coherency_set_type(rt: &Runtime, agent: u64, kind: u32) -> Outcome {
-        rt.gpu(agent)?;
         require(kind <= amd::COHERENCY_TYPE_NONCOHERENT, Status::INVALID_ARGUMENT)?;
-        require(kind == amd::COHERENCY_TYPE_COHERENT, Status::NOT_SUPPORTED)
+        rt.gpu(agent)?;
+        require(kind == amd::COHERENCY_TYPE_NONCOHERENT, Status::NOT_SUPPORTED)
     }
 );
