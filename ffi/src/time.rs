@@ -11,7 +11,8 @@ use crate::runtime::Runtime;
 pub struct Clock {
     /// Added to the machine's clock. Clients compare timestamps with the system's own clocks, so
     /// ours start from the one that ROCR uses.
-    origin: u64,
+    pub origin: u64,
+    machine: Machine,
     pub times_copies: AtomicBool,
 }
 
@@ -21,14 +22,15 @@ impl Clock {
         // SAFETY: it only fills in the structure.
         unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, &mut boot) };
         let since_boot = boot.tv_sec as u64 * Clocks::HOST_HZ + boot.tv_nsec as u64;
-        Self { origin: since_boot.wrapping_sub(machine.now_ns()), times_copies: false.into() }
+        let origin = since_boot.wrapping_sub(machine.now_ns());
+        Self { origin, machine: machine.clone(), times_copies: false.into() }
     }
 }
 
 impl Runtime {
     #[inline]
     pub fn now(&self) -> u64 {
-        self.machine().now_ns().wrapping_add(self.clock.origin)
+        self.clock.machine.now_ns().wrapping_add(self.clock.origin)
     }
 
     /// `hsa_amd_clock_counters_t`: a GPU's ticks, the CPU's clock, the system's and its rate.
@@ -39,7 +41,7 @@ impl Runtime {
 
     /// Turns ticks of `device`, of which none is far ahead of `newest`, into timestamps.
     #[inline]
-    pub fn convert(&self, device: usize, newest: u64, ticks: &mut [u64]) -> Outcome {
+    fn convert(&self, device: usize, newest: u64, ticks: &mut [u64]) -> Outcome {
         self.raw.converter(device, newest)?.shifted(self.clock.origin).convert_all(ticks);
         Ok(())
     }

@@ -12,6 +12,7 @@ pub(super) struct Calibration {
     first: Clocks,
     converter: TickConverter,
     last_good_tick: u64,
+    last_good_ns: u64,
 }
 
 impl RawContext {
@@ -19,29 +20,52 @@ impl RawContext {
     /// last one would have to look far ahead.
     #[inline]
     pub fn converter(&self, device: usize, newest_tick: u64) -> Result<TickConverter> {
+        self.converter_if(device, move |known| newest_tick <= known.last_good_tick)
+    }
+
+    /// A converter for all the ticks of `device` so far.
+    pub fn converter_until_now(&self, device: usize) -> Result<TickConverter> {
+        let now_ns = self.space.machine.now_ns();
+        self.converter_if(device, move |known| now_ns <= known.last_good_ns)
+    }
+
+    #[inline]
+    fn converter_if(
+        &self,
+        device: usize,
+        is_good: impl Fn(&Calibration) -> bool + Copy,
+    ) -> Result<TickConverter> {
         let known = self.devices.get(device).and_then(|all| all.clock.try_lock());
-        match known.and_then(|known| known.filter(|known| newest_tick <= known.last_good_tick)) {
+        match known.as_deref().and_then(Option::as_ref).filter(|known| is_good(known)) {
             Some(known) => Ok(known.converter),
-            None => self.calibrate(device, newest_tick),
+            None => {
+                drop(known);
+                self.calibrate(device, &is_good)
+            }
         }
     }
 
     #[cold]
-    fn calibrate(&self, device: usize, newest_tick: u64) -> Result<TickConverter> {
-        let (space, machine) = (&self.state().space, self.context().machine());
+    fn calibrate(
+        &self,
+        device: usize,
+        is_good: &dyn Fn(&Calibration) -> bool,
+    ) -> Result<TickConverter> {
+        let (space, machine) = (&self.space, self.context().machine());
         machine.device_info(device)?;
         if space.is_forked() {
             self.state().check()?;
         }
         let mut known = space.lock(&self.devices[device].clock);
-        if let Some(known) = known.filter(|known| newest_tick <= known.last_good_tick) {
+        if let Some(known) = known.filter(is_good) {
             return Ok(known.converter);
         }
         let now = machine.clocks(device)?;
         let first = known.map_or(now, |known| known.first);
         let last_good_tick = now.gpu_ticks.saturating_add(now.gpu_hz / SNAPSHOTS_PER_SECOND);
+        let last_good_ns = now.cpu_ns.saturating_add(Clocks::HOST_HZ / SNAPSHOTS_PER_SECOND);
         let converter = now.converter_since(&first);
-        *known = Some(Calibration { first, converter, last_good_tick });
+        *known = Some(Calibration { first, converter, last_good_tick, last_good_ns });
         Ok(converter)
     }
 }

@@ -11,7 +11,8 @@ use crate::{Condition, Error, Fault, Result, heap};
 /// How long a wait that never sleeps goes without asking the platform about faults.
 const SPIN_SLICE_NS: u64 = 1_000_000;
 
-const FIRST_LOOKS: u32 = 16;
+/// About a round trip to an idle device.
+const FIRST_LOOKS: u32 = 60;
 
 /// How soon a new sleeper on a raw signal looks at it again, in case [`RawSignal::release`] did not
 /// see it. A store is on its way for well under a microsecond.
@@ -115,7 +116,7 @@ impl RawContext {
     ) -> Result<T> {
         let state = self.state();
         // Reading the clock takes longer than a look, so the first looks go without.
-        for round in 0..if timeout == Some(Duration::ZERO) { 0 } else { FIRST_LOOKS } {
+        for round in 0..if timeout.is_none() { FIRST_LOOKS } else { 0 } {
             state.space.port.relax(round);
             if let Some(outcome) = poll() {
                 return Ok(outcome);
@@ -187,6 +188,10 @@ impl RawContext {
 
     fn watch(&self, watched: Watched, condition: Condition, action: Action) -> Result<()> {
         self.state().check()?;
+        if matches!(watched, Watched::Constant(_)) {
+            // The first signal brings the event that wakes the service thread.
+            self.destroy_signal(self.create_signal(0, Notice::Interrupt)?.handle());
+        }
         self.context().start_service()?;
         self.state().watch(watched, condition, action).map(drop)
     }

@@ -122,3 +122,13 @@ fn copies_reach_allocated_locked_and_mapped_memory() {
     raw.set_rights(mapped, 8192, 0, Rights::Read).unwrap();
     assert!(matches!(unsafe { raw.fill(mapped, 0, 1) }, Err(Error::Fault(_))));
 }
+
+#[test]
+fn a_service_thread_that_starts_before_any_signal_can_be_woken() {
+    let (gpu, calls) = probe::gpu(Options::default(), Traits::default());
+    let (raw, (sender, ran)) = (RawContext::new(gpu).unwrap(), mpsc::channel());
+    raw.on_fault(drop).unwrap();
+    calls.wait_for_sleepers(1);
+    raw.defer(move || sender.send(()).unwrap()).unwrap();
+    ran.recv_timeout(std::time::Duration::from_secs(60)).unwrap();
+}

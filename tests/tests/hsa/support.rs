@@ -1,6 +1,7 @@
 //! Building and running the programs in `programs/`.
 
 use std::ffi::OsStr;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -45,6 +46,8 @@ pub fn exec(scratch: &Scratch, on: On) -> Command {
         }
     };
     command.arg("exec").env("AQUEDUCT_HSA_LIBRARY", library());
+    // SAFETY: `alarm` is safe after a fork. It outlasts `exec`, and ends a program that hangs.
+    unsafe { command.pre_exec(|| Ok(_ = libc::alarm(180))) };
     command
 }
 

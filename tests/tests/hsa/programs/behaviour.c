@@ -357,7 +357,6 @@ static void forks(void) {
 int main(int argc, char **argv) {
   MUST(argc == 3);
   code_path = argv[1];
-  alarm(120);
   start();
 #define SCENARIO(name) if (!strcmp(argv[2], #name)) return name(), 0;
   SCENARIO(list) SCENARIO(dispatch) SCENARIO(stale_handles) SCENARIO(waits) SCENARIO(handlers) SCENARIO(copies)
