@@ -68,9 +68,7 @@ pub fn build_hsa(scratch: &Scratch, name: &str) {
     ]);
     cc.arg("-isystem").arg(tool("rocr/include")).arg("-I").arg(repository("ffi/include"));
     cc.arg(source(&format!("{name}.c"))).arg(tool("rocr/lib/libhsa-runtime64.so.1"));
-    // Our additions are not in ROCR.
-    cc.args(["-Wl,--unresolved-symbols=ignore-all,-z,lazy", "-o", name]);
-    cc.arg(run_path(&tool("rocr/lib"))).succeeds();
+    cc.args(["-o", name]).arg(run_path(&tool("rocr/lib"))).succeeds();
 }
 
 /// Builds `kernels.cl` into a file that has the name of its target.
