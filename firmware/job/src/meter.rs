@@ -64,13 +64,15 @@ impl<A> Meter<A> {
         Self { inner, requests: zero(), refused: zero()..zero(), objects, blocks }
     }
 
-    /// Runs `work`, and tells how much was allocated at its peak, earlier allocations included.
+    /// Runs `work`, and tells how much it added to the heap at its peak.
     pub fn measure<T>(&self, work: impl FnOnce() -> T) -> (T, Usage) {
-        for level in [&self.objects, &self.blocks] {
-            level.peak.store(level.now.load(Relaxed), Relaxed);
-        }
+        let marks = [&self.objects, &self.blocks].map(|Level { now, peak }| {
+            let before = now.load(Relaxed);
+            peak.store(before, Relaxed);
+            (peak, before)
+        });
         let outcome = work();
-        let [objects, blocks] = [&self.objects, &self.blocks].map(|it| it.peak.load(Relaxed));
+        let [objects, blocks] = marks.map(|(peak, before)| peak.load(Relaxed) - before);
         (outcome, Usage { objects, blocks })
     }
 

@@ -1,5 +1,6 @@
 //! A ring that is attached to the device: its doorbell, its settings and its turns.
 
+use alloc::boxed::Box;
 use core::ptr::NonNull;
 
 use aqueduct_core::abi::PACKET_BYTES;
@@ -87,10 +88,10 @@ pub(super) struct QueueState {
     enabled_cus: AtomicU32,
 }
 
-#[expect(clippy::large_enum_variant, reason = "it is on the heap already, and never moves")]
+/// Boxed, so that attaching a queue does not copy them through a small board's stack.
 enum Engine {
-    Compute(ComputeEngine),
-    Copy(CopyEngine),
+    Compute(Box<ComputeEngine>),
+    Copy(Box<CopyEngine>),
 }
 
 impl Queue {
@@ -109,8 +110,8 @@ impl Queue {
             setup: *setup,
             space,
             engine: match setup.kind {
-                QueueKind::Compute => Engine::Compute(ComputeEngine::default()),
-                QueueKind::Copy => Engine::Copy(CopyEngine::default()),
+                QueueKind::Compute => Engine::Compute(heap::boxed(ComputeEngine::default())?),
+                QueueKind::Copy => Engine::Copy(heap::boxed(CopyEngine::default())?),
             },
             announced: AtomicU64::new(0),
             finished: AtomicU64::new(0),
