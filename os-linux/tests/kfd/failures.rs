@@ -4,17 +4,16 @@ use aqueduct_linux::{
     BufferOptions, Condition::Equal, Error, Grid, Location, Priority, Result, Transfer, Trust,
 };
 use nix::libc::{EINVAL, ENOMEM};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::{kernel, model, open};
+use crate::{assert_fails, gpu, kernel, model, open};
 
 /// The calls whose failure need not be reported: releases are repeated, and signals share events.
 const RECOVERABLE: [&str; 5] =
     ["DESTROY_QUEUE", "UNMAP_MEMORY_FROM_GPU", "FREE_MEMORY_OF_GPU", "SET_EVENT", "CREATE_EVENT"];
 
-/// From opening the driver to dropping the context, through every kind of call. Returns the
-/// length that the log had before the drops, which have no way to report a failure.
-fn job(trust: Trust) -> Result<usize> {
+/// From opening the driver to dropping the context, through every kind of call.
+fn job(trust: Trust) -> Result<()> {
     let gpu = open(trust)?;
     let (queue, copies) = (gpu.queue()?, gpu.copy_queue()?);
     queue.set_priority(Priority::High)?;
@@ -31,8 +30,8 @@ fn job(trust: Trust) -> Result<usize> {
     copies.submit(Transfer::copy(&data, &mut result)?)?;
     assert_eq!(result.to_vec()?, [(2..10).sum::<u32>(); 64]);
     match gpu.signal(1)?.wait(Equal(0), Some(Default::default())) {
-        Err(Error::Timeout) => gpu.clocks().map(|_| model::log().len()),
-        outcome => Err(outcome.unwrap_err()),
+        Err(Error::Timeout) => gpu.clocks().map(drop),
+        outcome => outcome.map(drop),
     }
 }
 
@@ -42,17 +41,17 @@ fn fail_once(trust: Trust, errno: i32, order: &str) {
     let outcome = job(trust);
     model::command("disarm");
     let calls = model::command("stats")["ioctls_by_name"].take();
-    let log = model::log();
-    let failed_at = log.iter().position(|entry| entry["reason"] == "injected");
-    let name = failed_at.and_then(|at| log[at]["ioctl"].as_str());
+    let failed = model::log().into_iter().find(|entry| entry["reason"] == "injected");
+    let call = failed.map(|mut entry| entry["ioctl"].take());
+    let name = call.as_ref().and_then(Value::as_str);
     let short_of_memory = (name, errno) == (Some("ALLOC_MEMORY_OF_GPU"), ENOMEM);
     match (outcome, name) {
-        (outcome, None) => _ = outcome.unwrap(),
-        (Ok(before_drops), _) if failed_at >= Some(before_drops) => {}
+        (outcome, None) => outcome.unwrap(),
         // The core frees what it can and asks again, or for less.
-        (Ok(_) | Err(Error::OutOfMemory { .. }), _) if short_of_memory => {}
-        (Ok(_), Some("WAIT_EVENTS")) if errno == ENOMEM => {}
-        (Ok(_), Some(name)) => assert!(RECOVERABLE.contains(&name), "{name} failed silently"),
+        (Ok(()) | Err(Error::OutOfMemory { .. }), _) if short_of_memory => {}
+        // It may be the service thread's, after the job's last call. A test below has the job's own.
+        (Ok(()), Some("WAIT_EVENTS")) => {}
+        (Ok(()), Some(name)) => assert!(RECOVERABLE.contains(&name), "{name} failed silently"),
         (Err(error), Some(name)) => {
             let message = error.to_string();
             let named = message.contains(name) && message.contains(&format!("errno {errno}"));
@@ -97,4 +96,19 @@ fn each_failure_in_a_secondary_context_is_named_and_leaks_nothing() {
 #[test]
 fn each_shortage_of_memory_is_named_and_leaks_nothing() {
     fail_each_call("bar=small", Trust::Trusted, ENOMEM, 20);
+}
+
+#[test]
+fn a_failed_wait_ends_the_context_unless_memory_was_short() {
+    model::on(&["gfx1100"], |_| {
+        let signal = gpu().signal(1).unwrap();
+        let wait = |errno| {
+            model::command(format!("fail 1 {errno} WAIT_EVENTS"));
+            let outcome = signal.wait(Equal(0), Some(Default::default()));
+            assert_eq!(model::command("disarm"), false);
+            outcome
+        };
+        assert_eq!(wait(ENOMEM), Err(Error::Timeout));
+        assert_fails(wait(EINVAL), &["GPU was lost", "WAIT_EVENTS", "errno 22"]);
+    });
 }

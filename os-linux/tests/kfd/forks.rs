@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use aqueduct_linux::{Condition::Equal, FaultKind, Ordering::Release, Trust};
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, fork};
+use serde_json::Value;
 
 use crate::{compute, fault_of, model, open};
 
@@ -32,7 +33,17 @@ fn inherited_objects_fail_and_drop_harmlessly() {
             let (queue, buffer) = (gpu.queue().unwrap(), gpu.buffer_from(&[3u8; 10]).unwrap());
             let (signal, raw) =
                 (gpu.signal(1).unwrap(), gpu.raw_queue(Default::default()).unwrap());
-            let (holdings, seen) = (model::holdings(), model::log().len());
+            // The parent's service thread may wake meanwhile; a child's wait would be refused.
+            let is_own_wait =
+                |entry: &Value| entry["ioctl"] == "WAIT_EVENTS" && entry["errno"] == 0;
+            let state = || {
+                let calls = model::log()
+                    .into_iter()
+                    .filter(|entry| entry["ioctl"].is_string() && !is_own_wait(entry))
+                    .count();
+                (calls, model::command("stats")["live"].take())
+            };
+            let before = state();
             let (gpu, queue, buffer, signal, _raw) =
                 in_child((gpu, queue, buffer, signal, raw), |(gpu, queue, buffer, signal, raw)| {
                     signal.store(5, Release);
@@ -42,8 +53,7 @@ fn inherited_objects_fail_and_drop_harmlessly() {
                     assert_eq!(fault_of(buffer.to_vec()), FaultKind::Forked);
                     assert_eq!(fault_of(gpu.queue()), FaultKind::Forked);
                 });
-            assert!(model::log()[seen..].iter().all(|entry| entry["ioctl"].is_null()));
-            assert_eq!(model::holdings(), holdings);
+            assert_eq!(state(), before);
             queue.signal(&signal).unwrap();
             assert_eq!(signal.wait(Equal(0), None), Ok(0));
             assert_eq!(buffer.to_vec().unwrap(), [3; 10]);

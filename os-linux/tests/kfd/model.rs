@@ -13,6 +13,9 @@ use serde_json::Value;
 pub const CARDS: [&str; 9] =
     ["gfx906", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1151", "gfx1200", "gfx1201"];
 
+/// Cargo puts it beside this binary.
+pub const LIBRARY: &str = "libkfd_model.so";
+
 const CASE: &str = "AQUEDUCT_TEST_CASE";
 const ANSWER: &str = "answer: ";
 
@@ -35,7 +38,7 @@ pub fn run(machine: &str, case: &str) -> Value {
     let output = Command::new(&binary)
         .args([thread::current().name().unwrap(), "--exact", "--include-ignored", "--nocapture"])
         .env("LD_LIBRARY_PATH", binary.parent().unwrap())
-        .env("LD_PRELOAD", "libkfd_model.so")
+        .env("LD_PRELOAD", LIBRARY)
         .envs([("KFD_MODEL", machine), (CASE, case)])
         .env("KFD_MODEL_LOG", log.path())
         .output()

@@ -133,3 +133,10 @@ fn a_kernel_that_miscounts_gfx1151s_registers_is_named() {
         assert_fails(gpu().queue(), &["CREATE_QUEUE", "errno 22", "cwsr_size"]);
     });
 }
+
+#[test]
+fn lds_counts_as_cleared_only_where_the_driver_enforces_isolation() {
+    model::on(&["gfx942", "gfx942,isolation=on"], |description| {
+        assert_eq!(machine().devices()[0].clears_lds, description.contains("isolation=on"));
+    });
+}

@@ -50,6 +50,10 @@ fn compare(card: &str) {
     let tool = |program: &str| {
         let mut command = Command::new(program);
         command.env_remove("LD_PRELOAD").env_remove("KFD_MODEL");
+        command.env(
+            "KFD_MODEL_LIBRARY",
+            std::env::current_exe().unwrap().with_file_name(model::LIBRARY),
+        );
         command
     };
     output_of(tool(&format!("{ROCR_JOB}/run")).arg(card).env("KFD_MODEL_LOG", theirs.path()));
