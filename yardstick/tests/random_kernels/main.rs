@@ -9,14 +9,14 @@ mod program;
 mod types;
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
 use aqueduct_yardstick::tools::Clang;
 use aqueduct_yardstick::{GpuCode, HostCode, Runner};
 
-use self::program::Program;
+use self::program::{PRELUDE, Program};
 
 /// Kernels in one file, since a compiler takes longer to start than to compile one.
 const BATCH: u64 = 10;
@@ -29,6 +29,9 @@ const EXACT: [&str; 4] = ["-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off"
 /// The host would otherwise keep a chain of f16 operations in f32.
 const HOST: [&str; 1] = ["-fexcess-precision=16"];
 const GFX1100: [&str; 3] = ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-nogpulib"];
+/// The seeds for which clang 19.1.7 and clang 22.1.8 emit wrong GPU code, so that build is left out.
+/// A change to the generator makes these lists void. `docs/kernel-testing.md` has the evidence.
+const MISCOMPILED: [&[u64]; 2] = [&[], &[]];
 
 fn seeds() -> Result<Range<u64>> {
     let Ok(text) = env::var("AQUEDUCT_SEEDS") else { return Ok(DEFAULT_SEEDS) };
@@ -44,36 +47,33 @@ fn compare(program: &Program, got: Result<Vec<u32>>, want: &[u32]) -> Result<()>
     }
 }
 
-/// Runs a file's programs in four builds, and describes each result that differs from the first's.
-fn failures(
-    source: &Path,
-    programs: &[Program],
-    batch: usize,
-    clangs: &[Clang; 2],
-) -> Result<Vec<String>> {
+/// Runs a file's programs in four builds. Prints and counts the results that differ from the first's.
+fn failures(source: &Path, programs: &[Program], clangs: &[Clang; 2]) -> Result<usize> {
+    let batch = (programs[0].seed / BATCH) as usize;
     let on_host =
         |level| HostCode::compile(&clangs[0], source, &[&EXACT[..], &HOST, &[level]].concat());
     let (plain, optimised) = (on_host("-O0")?, on_host(LEVELS[1 + batch % 4])?);
-    let gpu_builds = [0, 1].map(|n| {
+    let for_gpu = |n: usize| {
         let variant = [LEVELS[(batch + 2 * n) % LEVELS.len()], WAVES[(batch + n) % WAVES.len()]];
         let file = clangs[n].compile(source, &[&EXACT[..], &GFX1100, &variant].concat())?;
         anyhow::Ok((format!("{} {variant:?}, {}", clangs[n], file.display()), fs::read(file)?))
-    });
-    let gpu_builds = gpu_builds.into_iter().collect::<Result<Vec<_>>>()?;
+    };
+    let gpu_builds = [for_gpu(0)?, for_gpu(1)?];
 
-    let mut failures = Vec::new();
-    for program @ Program { job, .. } in programs {
+    let mut failures = 0;
+    for program @ Program { job, seed, .. } in programs {
         let want = plain.prepare(job)?.result()?;
         let mut check = |build: &str, got| {
             if let Err(error) = compare(program, got, &want) {
-                let failure = format!("{} of {}: {error} ({build})", job.kernel, source.display());
-                eprintln!("{failure}");
-                failures.push(failure);
+                eprintln!("{} of {}: {error} ({build})", job.kernel, source.display());
+                failures += 1;
             }
         };
         check("the optimised host build", optimised.prepare(job)?.result());
-        for (build, code) in &gpu_builds {
-            check(build, GpuCode::load(code)?.prepare(job)?.result());
+        for ((build, code), miscompiled) in gpu_builds.iter().zip(MISCOMPILED) {
+            if !miscompiled.contains(seed) {
+                check(build, GpuCode::load(code)?.prepare(job)?.result());
+            }
         }
     }
     Ok(failures)
@@ -82,19 +82,17 @@ fn failures(
 #[test]
 #[ignore = "needs clang 19 and 22; run tests/tool-suite"]
 fn random_kernels_agree_with_the_host() -> Result<()> {
-    let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR"));
-    let clangs = [Clang::debian(&folder)?, Clang::conda(&folder)?];
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let clangs = [Clang::debian(folder)?, Clang::conda(folder)?];
     let (seeds, mut failed) = (seeds()?, 0);
     assert!(!seeds.is_empty(), "no kernel was chosen");
     for first in seeds.clone().step_by(BATCH as usize) {
         let programs: Vec<_> =
             (first..seeds.end.min(first + BATCH)).map(program::generate).collect();
+        let text = programs.iter().fold(PRELUDE.to_owned(), |all, each| all + &each.source);
         let source = folder.join(format!("random_{first}.c"));
-        fs::write(
-            &source,
-            programs.iter().fold(program::PRELUDE.to_owned(), |all, each| all + &each.source),
-        )?;
-        failed += failures(&source, &programs, (first / BATCH) as usize, &clangs)?.len();
+        fs::write(&source, text)?;
+        failed += failures(&source, &programs, &clangs)?;
     }
     assert_eq!(failed, 0, "results differ among the kernels {seeds:?}");
     Ok(())

@@ -18,6 +18,7 @@ pub const PRELUDE: &str = include_str!("prelude.h");
 
 /// A kernel's source, and a launch of it.
 pub struct Program {
+    pub seed: u64,
     pub source: String,
     pub job: Job,
 }
@@ -55,7 +56,7 @@ pub fn generate(seed: u64) -> Program {
     let output_words = (2 * items * writer.rows.unwrap_or_default()) as usize;
     let job =
         Job { kernel, grid, workgroup, inputs, output_words, n: rng.u32(..), tolerance: None };
-    Program { source: writer.source, job }
+    Program { seed, source: writer.source, job }
 }
 
 struct Writer {
