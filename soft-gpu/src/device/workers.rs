@@ -135,6 +135,11 @@ impl Scheduler {
         self.workers().is_served.load(SeqCst) && !self.workers().dismissed.load(Relaxed)
     }
 
+    /// Whether work starts a worker, unless the board refuses the thread.
+    pub fn may_get_workers(&self) -> bool {
+        self.workers().limit.load(Relaxed) > 0 && !self.workers().dismissed.load(Relaxed)
+    }
+
     /// Runs a short step on behalf of a thread that has nothing better to do.
     pub fn help(&self) -> Progress {
         let helped = &self.workers().helped;

@@ -15,6 +15,8 @@ use crate::sync::{Gate, yield_now};
 const FAULT: u32 = 1 << EventSet::CAPACITY;
 /// How long a sleeper that stands in for the workers idles before it looks for work again.
 const STAND_IN_NAP_NS: u64 = 200_000;
+/// The same where new work will start a worker, so that it looks only in case that start fails.
+const BACKSTOP_NAP_NS: u64 = 1_000_000_000;
 
 pub struct Events {
     scheduler: Scheduler,
@@ -82,7 +84,9 @@ impl Events {
             Progress::Worked => {}
             Progress::Polled => yield_now(),
             Progress::Idle | Progress::Blocked => {
-                let nap_end_ns = board.now_ns().saturating_add(STAND_IN_NAP_NS);
+                let nap_ns =
+                    if scheduler.may_get_workers() { BACKSTOP_NAP_NS } else { STAND_IN_NAP_NS };
+                let nap_end_ns = board.now_ns().saturating_add(nap_ns);
                 self.gate.wait(
                     board,
                     ticket,
