@@ -96,7 +96,10 @@ fn dispatches(gpu: &Device) -> Result<()> {
 fn signals(gpu: &Device) -> Result<()> {
     quick_row("Create and drop a signal", |_| gpu.signal(1))?;
     let signals = (0..256).map(|n| gpu.signal(255 - n)).collect::<Result<Vec<_>, _>>()?;
-    quick_row("Store to a signal", |_| Ok(signals[0].store(1, Release)))?;
+    quick_row("Store to a signal", |_| {
+        signals[0].store(1, Release);
+        Ok(())
+    })?;
     quick_row("Satisfied wait", |_| signals[255].wait(Equal(0), None))?;
     let set = Vec::from_iter(signals.iter().map(|signal| (Some(signal), Equal(0))));
     quick_row("Wait for any of 256, the last satisfied", |_| gpu.context().wait_any(&set, None))?;
@@ -122,10 +125,13 @@ fn memory(gpu: &Device) -> Result<()> {
         let (mut buffer, mut other, queue) =
             (gpu.buffer_from(&data)?, gpu.buffer_from(&data)?, gpu.queue()?);
         let times = (1 << 20) / bytes + 1;
-        let mut repeat = |name: &str, work: &mut dyn FnMut() -> aqueduct_linux::Result<()>| {
+        let repeat = |name: &str, work: &mut dyn FnMut() -> aqueduct_linux::Result<()>| {
             row(&format!("{name}, {size}"), times, || (0..times).try_for_each(|_| work()))
         };
-        repeat("memcpy", &mut || Ok(black_box(&mut out).copy_from_slice(&data)))?;
+        repeat("memcpy", &mut || {
+            black_box(&mut out).copy_from_slice(&data);
+            Ok(())
+        })?;
         repeat("Write", &mut || buffer.write(&data))?;
         repeat("Read", &mut || buffer.read(&mut out))?;
         repeat("Copy in a queue and wait", &mut || {

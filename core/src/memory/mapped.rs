@@ -78,6 +78,19 @@ impl<'a> Mapped<'a> {
         unsafe { self.for_copy(true).write_bytes(0, self.len) }
     }
 
+    /// Hints that the range will soon be written, so that its cache lines arrive meanwhile.
+    #[inline]
+    pub fn prefetch(self) {
+        #[cfg(target_arch = "x86_64")]
+        for offset in (0..self.len).step_by(64) {
+            let line = self.start.addr().get() + offset;
+            // SAFETY: a prefetch changes no memory and never faults.
+            unsafe {
+                core::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, nomem, preserves_flags))
+            }
+        }
+    }
+
     #[inline]
     fn for_copy(self, _writes: bool) -> *mut u8 {
         #[cfg(loom)]

@@ -189,6 +189,7 @@ impl Queue {
             kernargs.clear();
             dispatch.encode(self.address(), |offset, bytes| kernargs.write(offset, bytes));
         });
+        submission.prefetch(layout);
         let ticket = submission.finish();
         if let Some(timing) = timing {
             self.trace_dispatch(kernel, timing);

@@ -82,7 +82,7 @@ impl<'a> Ring<'a> {
     }
 
     #[inline]
-    fn slot(self, index: u64) -> Mapped<'a> {
+    pub(super) fn slot(self, index: u64) -> Mapped<'a> {
         self.slots.range(self.slot_of(index) * PACKET_BYTES, PACKET_BYTES)
     }
 

@@ -91,6 +91,18 @@ impl<'a> Submission<'a> {
         self.packet(DispatchPacket { kernarg_address, ..packet }.into());
     }
 
+    /// Fetches the memory that a like dispatch will write a little later. The device read it last,
+    /// and each locked instruction of a launch would otherwise wait for those lines in turn.
+    #[inline]
+    pub fn prefetch(&self, layout: KernargLayout) {
+        const SLOTS_AHEAD: u64 = 2;
+        let index = self.reservation.end + SLOTS_AHEAD;
+        let offset = self.ring.slot_of(index) * KERNARG_SLOT_BYTES;
+        self.timeline.extra(offset, layout.bytes.min(KERNARG_SLOT_BYTES)).0.prefetch();
+        self.timeline.mark(index).0.prefetch();
+        self.ring.slot(index).prefetch();
+    }
+
     /// Fills any slot that is left, and rings the doorbell once.
     #[inline]
     pub fn finish(mut self) -> Ticket {

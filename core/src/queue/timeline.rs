@@ -96,7 +96,7 @@ impl Timeline {
     }
 
     #[inline]
-    fn mark(&self, index: u64) -> (Mapped<'_>, u64) {
+    pub(super) fn mark(&self, index: u64) -> (Mapped<'_>, u64) {
         self.part((index & (self.slots() - 1)) as usize * MARK_BYTES, MARK_BYTES)
     }
 
