@@ -6,5 +6,10 @@ pub mod puppet;
 
 /// Runs the manual's samples.
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/rust.md")]
-struct RustManual;
+mod manual {
+    #[doc = include_str!("../../README.md")]
+    struct Readme;
+
+    #[doc = include_str!("../../docs/rust.md")]
+    struct Rust;
+}
