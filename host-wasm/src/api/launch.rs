@@ -190,11 +190,17 @@ impl Launch {
 
 impl Argument {
     /// Calls `take` with the argument in the core's terms. Returning it instead would assemble it
-    /// on the stack and copy it at once, which stalls the CPU for a tenth of a whole launch.
+    /// on the stack and copy it at once, which stalls the CPU.
     #[inline(always)]
     fn resolve<'a, R>(&'a self, call: &'a Call, take: impl FnOnce(Arg<'a>) -> R) -> Result<R> {
         Ok(match self {
-            Self::Buffer(handle) => take(Arg::Buffer(call.data().handles.get(handle)?.view()?)),
+            Self::Buffer(handle) => {
+                let region = call.data().handles.get(handle)?;
+                match region.whole_buffer() {
+                    Some(buffer) => take(Arg::Buffer(buffer.as_view())),
+                    None => take(Arg::Buffer(region.view()?)),
+                }
+            }
             Self::Null => take(Arg::NULL),
             Self::I32(number) => take(number.as_arg()),
             Self::U32(number) => take(number.as_arg()),

@@ -71,15 +71,21 @@ impl Region {
         Ok(Self { range: start..start + size as usize, memory: self.memory.clone() })
     }
 
-    #[inline(always)]
+    /// The buffer, if this is all of one. Most are, and a launch is quicker without [`Self::view`].
+    #[inline]
+    pub fn whole_buffer(&self) -> Option<&Buffer<u8>> {
+        match &self.memory {
+            Memory::Buffer(buffer) if buffer.len() == self.len() => Some(buffer),
+            _ => None,
+        }
+    }
+
     pub fn view(&self) -> aqueduct_linux::Result<View<'_, u8>> {
-        let whole = match &self.memory {
-            Memory::Buffer(buffer) => buffer.as_view(),
+        match &self.memory {
+            Memory::Buffer(buffer) => buffer.view(self.range.clone()),
             // SAFETY: see `Region`.
-            Memory::Variable(variable) => unsafe { variable.view() }?.into(),
-        };
-        // Most regions are a whole buffer, and a launch has several.
-        if whole.len() == self.range.len() { Ok(whole) } else { whole.view(self.range.clone()) }
+            Memory::Variable(variable) => unsafe { variable.view() }?.view(self.range.clone()),
+        }
     }
 
     /// The core lets the host write to read-only memory, but a guest must not.

@@ -11,6 +11,7 @@ use crate::isolation::beside_a_hoard;
 fn every_test_passes_with_secondary_contexts() {
     rerun_on_model("abi=1.19", &[]);
     rerun_on_model("abi=1.19,bar=small", &["interface::", "read_only"]);
+    rerun_on_model("abi=1.19,isolation=on", &["an_earlier_one", "needs_consent"]);
 }
 
 #[test]
