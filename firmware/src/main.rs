@@ -32,7 +32,8 @@ static DEVICE: Once<Shared<Device>> = Once::new();
 
 fn main<'a>(harts: usize, arguments: impl Iterator<Item = &'a str>) -> ! {
     let mode = if harts > 1 { Mode::TwoHarts } else { Mode::OneHart };
-    println!("Aqueduct on {mode}, with a timer of {} Hz", board::timer_hz());
+    println!("Aqueduct {}", aqueduct_build_id::VERSION);
+    println!("running on {mode}, with a timer of {} Hz", board::timer_hz());
     let machine = start(mode).unwrap_or_else(|error| panic!("cannot start the GPU: {error}"));
 
     let mut named = arguments.peekable();
