@@ -1,6 +1,6 @@
 //! Random C kernels must give the same bits on the software GPU as on the host.
 //!
-//! `AQUEDUCT_SEEDS=0..2000` chooses the kernels. Sources and compiled files stay in Cargo's
+//! `AQUEDUCT_SEEDS=0..5000` chooses the kernels. Sources and compiled files stay in Cargo's
 //! folder for tests, so a failure can be studied and a second run needs no compiler.
 
 mod expression;
@@ -32,10 +32,11 @@ const GFX1100: [&str; 3] = ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-nog
 /// The seeds for which clang 19.1.7 and clang 22.1.8 emit wrong GPU code, so that build is left out.
 /// A change to the generator makes these lists void. `docs/kernel-testing.md` has the evidence.
 const MISCOMPILED: [&[u64]; 2] = [
-    &[467, 965, 1513],
+    &[467, 965, 1513, 3549, 4597],
     &[
         195, 354, 421, 546, 665, 666, 740, 750, 965, 1199, 1228, 1424, 1562, 1847, 1856, 1872,
-        1958, 2034,
+        1958, 2034, 2090, 2191, 2488, 2509, 2542, 2652, 3064, 3227, 3449, 3502, 3560, 3604, 3787,
+        3864, 4126, 4127, 4597, 4664, 4709,
     ],
 ];
 
