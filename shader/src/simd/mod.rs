@@ -104,6 +104,13 @@ pub trait Host {
     }
 }
 
+/// Hints that the bytes at any address will be wanted soon.
+#[inline(always)]
+pub fn prefetch(_address: *const u8) {
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+    x86::prefetch(_address);
+}
+
 /// Whatever the build's target always has, such as NEON.
 pub struct Portable;
 

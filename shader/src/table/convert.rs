@@ -34,8 +34,10 @@ arithmetic! { pub const VECTOR;
     warm 490 v_cvt_i32_i16(a: i16) -> i32 = a.into();
     warm 491 v_cvt_u32_u16(a: u16) -> u32 = a.into();
 
-    warm 785 v_pack_b32_f16(a: Ordered, b: Ordered) -> u32 = embedded_half(a) | embedded_half(b) << 16;
-    warm 303 v_cvt_pk_rtz_f16_f32(a: f32, b: f32) -> HalfPair = pack(to_half_toward_zero(a), to_half_toward_zero(b));
+    warm 785 v_pack_b32_f16(a: Ordered, b: Ordered) -> u32 =
+        embedded_half(a) | embedded_half(b) << 16;
+    warm 303 v_cvt_pk_rtz_f16_f32(a: f32, b: f32) -> HalfPair =
+        pack(to_half_toward_zero(a), to_half_toward_zero(b));
     cold 774 v_cvt_pk_i16_f32(a: f32, b: f32) -> u32 = pack(a as i16 as u16, b as i16 as u16);
     cold 775 v_cvt_pk_u16_f32(a: f32, b: f32) -> u32 = pack(a as u16, b as u16);
     cold 786 v_cvt_pk_norm_i16_f16(a: Half, b: Half) -> u32 = pack(to_snorm(a), to_snorm(b));
@@ -43,8 +45,10 @@ arithmetic! { pub const VECTOR;
     cold 801 v_cvt_pk_norm_i16_f32(a: f32, b: f32) -> u32 = pack(to_snorm(a), to_snorm(b));
     cold 802 v_cvt_pk_norm_u16_f32(a: f32, b: f32) -> u32 = pack(to_unorm(a), to_unorm(b));
     cold 803 v_cvt_pk_u16_u32(a: u32, b: u32) -> u32 = pack(saturate_u16(a), saturate_u16(b));
-    cold 804 v_cvt_pk_i16_i32(a: i32, b: i32) -> u32 = pack(saturate_i16(a) as u16, saturate_i16(b) as u16);
-    cold 482 v_sat_pk_u8_i16(a: i32) -> u16 = ((a << 16 >> 16).clamp(0, 255) | (a >> 16).clamp(0, 255) << 8) as u16;
+    cold 804 v_cvt_pk_i16_i32(a: i32, b: i32) -> u32 =
+        pack(saturate_i16(a) as u16, saturate_i16(b) as u16);
+    cold 482 v_sat_pk_u8_i16(a: i32) -> u16 =
+        ((a << 16 >> 16).clamp(0, 255) | (a >> 16).clamp(0, 255) << 8) as u16;
     cold 550 v_cvt_pk_u8_f32(a: f32, byte: u32, into: u32) -> u32 =
         into & !0xffu32.wrapping_shl(byte << 3) | u32::from(a.round_to_even() as u8).wrapping_shl(byte << 3);
 }

@@ -10,8 +10,10 @@ arithmetic! { pub const VECTOR;
     hot 261 v_subrev_f32(a: f32, b: f32) -> f32 = b - a, exact terms(b, 1.0, -a);
     hottest 264 v_mul_f32(a: f32, b: f32) -> f32 = a * b, exact product(a, b);
     hottest 531 v_fma_f32(a: f32, b: f32, c: f32) -> f32 = a.fused(b, c), exact terms(a, b, c);
-    hot 271 v_min_f32(a: f32, b: f32) -> f32 [SELECTS] = min(a, b), usually ordered(a, b) => smaller(a, b);
-    hot 272 v_max_f32(a: f32, b: f32) -> f32 [SELECTS] = max(a, b), usually ordered(a, b) => larger(a, b);
+    hot 271 v_min_f32(a: f32, b: f32) -> f32 [SELECTS] = min(a, b),
+        usually ordered(a, b) => smaller(a, b);
+    hot 272 v_max_f32(a: f32, b: f32) -> f32 [SELECTS] = max(a, b),
+        usually ordered(a, b) => larger(a, b);
     warm 537 v_min3_f32(a: f32, b: f32, c: f32) -> f32 [SELECTS] = min(min(a, b), c),
         usually ordered(a, b) & !c.is_nan() => smaller(smaller(a, b), c);
     warm 540 v_max3_f32(a: f32, b: f32, c: f32) -> f32 [SELECTS] = max(max(a, b), c),
@@ -31,17 +33,22 @@ arithmetic! { pub const VECTOR;
     warm 435 v_sqrt_f32(a: f32) -> f32 = flush(a).root();
     warm 437 v_sin_f32(a: f32) -> f32 = sine(a);
     warm 438 v_cos_f32(a: f32) -> f32 = cosine(a);
-    hot 447 v_frexp_exp_i32_f32(a: f32) -> i32 = frexp(a).1, usually is_plain(a) => plain_frexp(a).1;
+    hot 447 v_frexp_exp_i32_f32(a: f32) -> i32 = frexp(a).1,
+        usually is_plain(a) => plain_frexp(a).1;
     hot 448 v_frexp_mant_f32(a: f32) -> f32 = frexp(a).0, usually is_plain(a) => plain_frexp(a).0;
     warm 796 v_ldexp_f32(a: f32, power: i32) -> f32 = (f64::from(a) * wide_scale(power)) as f32,
-        usually (power.unsigned_abs() < 127) => a * f32::two_to(power), exact product(a, wide_scale(power));
-    warm 764 v_div_scale_f32(a: f32, d: f32, n: f32) -> (f32, bool) [KEEPS_DENORMALS] = div_scale(a, d, n),
+        usually (power.unsigned_abs() < 127) => a * f32::two_to(power),
+        exact product(a, wide_scale(power));
+    warm 764 v_div_scale_f32(a: f32, d: f32, n: f32) -> (f32, bool) [KEEPS_DENORMALS] =
+        div_scale(a, d, n),
         usually needs_no_scale(d, n) => unscaled(a, n);
-    warm 567 v_div_fmas_f32(a: f32, b: f32, c: f32, vcc: bool) -> f32 = div_fmas(a, b, c, vcc), usually !vcc => a.fused(b, c);
+    warm 567 v_div_fmas_f32(a: f32, b: f32, c: f32, vcc: bool) -> f32 = div_fmas(a, b, c, vcc),
+        usually !vcc => a.fused(b, c);
     warm 551 v_div_fixup_f32(q: f32, d: f32, n: f32) -> f32 = div_fixup(q, d, n);
     cold 263 v_mul_dx9_zero_f32(a: f32, b: f32) -> f32 = choose(a == 0.0 || b == 0.0, 0.0, a * b),
         exact choose(a == 0.0 || b == 0.0, [0.0; 3], product(a, b));
-    cold 521 v_fma_dx9_zero_f32(a: f32, b: f32, c: f32) -> f32 = choose(a == 0.0 || b == 0.0, c, a.fused(b, c)),
+    cold 521 v_fma_dx9_zero_f32(a: f32, b: f32, c: f32) -> f32 =
+        choose(a == 0.0 || b == 0.0, c, a.fused(b, c)),
         exact choose(a == 0.0 || b == 0.0, product(c, 1.0), terms(a, b, c));
     cold 524 v_cubeid_f32(x: f32, y: f32, z: f32) -> f32 = cube(x, y, z)[0];
     cold 525 v_cubesc_f32(x: f32, y: f32, z: f32) -> f32 = cube(x, y, z)[1];
@@ -64,10 +71,13 @@ arithmetic! { pub const VECTOR;
     warm 436 v_sqrt_f64(a: f64) -> f64 = a.root();
     warm 444 v_frexp_exp_i32_f64(a: f64) -> i32 = frexp(a).1;
     warm 445 v_frexp_mant_f64(a: f64) -> f64 = frexp(a).0;
-    warm 811 v_ldexp_f64(a: f64, power: i32) -> f64 = libm::scalbn(a, power), usually (power.unsigned_abs() < 1023) => a * f64::two_to(power);
-    warm 765 v_div_scale_f64(a: f64, d: f64, n: f64) -> (f64, bool) [KEEPS_DENORMALS] = div_scale(a, d, n),
+    warm 811 v_ldexp_f64(a: f64, power: i32) -> f64 = libm::scalbn(a, power),
+        usually (power.unsigned_abs() < 1023) => a * f64::two_to(power);
+    warm 765 v_div_scale_f64(a: f64, d: f64, n: f64) -> (f64, bool) [KEEPS_DENORMALS] =
+        div_scale(a, d, n),
         usually needs_no_scale(d, n) => unscaled(a, n);
-    warm 568 v_div_fmas_f64(a: f64, b: f64, c: f64, vcc: bool) -> f64 = div_fmas(a, b, c, vcc), usually !vcc => a.fused(b, c);
+    warm 568 v_div_fmas_f64(a: f64, b: f64, c: f64, vcc: bool) -> f64 = div_fmas(a, b, c, vcc),
+        usually !vcc => a.fused(b, c);
     warm 552 v_div_fixup_f64(q: f64, d: f64, n: f64) -> f64 = div_fixup(q, d, n);
     cold 815 v_trig_preop_f64(a: f64, segment: u32) -> f64 = two_over_pi_segment(a, segment);
 
@@ -75,14 +85,19 @@ arithmetic! { pub const VECTOR;
     warm 307 v_sub_f16(a: Half, b: Half) -> Half = a - b, exact terms(a, 1.0, -b);
     warm 308 v_subrev_f16(a: Half, b: Half) -> Half = b - a, exact terms(b, 1.0, -a);
     warm 309 v_mul_f16(a: Half, b: Half) -> Half = a * b, exact product(a, b);
-    warm 584 v_fma_f16(a: Half, b: Half, c: Half) -> Half = fused_for_half(a, b, c), exact terms(a, b, c);
+    warm 584 v_fma_f16(a: Half, b: Half, c: Half) -> Half = fused_for_half(a, b, c),
+        exact terms(a, b, c);
     warm 314 v_min_f16(a: Ordered, b: Ordered) -> Ordered [SELECTS] = min(a, b);
     warm 313 v_max_f16(a: Ordered, b: Ordered) -> Ordered [SELECTS] = max(a, b);
-    cold 585 v_min3_f16(a: Ordered, b: Ordered, c: Ordered) -> Ordered [SELECTS] = min(min(a, b), c);
-    warm 588 v_max3_f16(a: Ordered, b: Ordered, c: Ordered) -> Ordered [SELECTS] = max(max(a, b), c);
+    cold 585 v_min3_f16(a: Ordered, b: Ordered, c: Ordered) -> Ordered [SELECTS] =
+        min(min(a, b), c);
+    warm 588 v_max3_f16(a: Ordered, b: Ordered, c: Ordered) -> Ordered [SELECTS] =
+        max(max(a, b), c);
     cold 591 v_med3_f16(a: Ordered, b: Ordered, c: Ordered) -> Ordered [SELECTS] = med3(a, b, c);
-    cold 608 v_maxmin_f16(a: Ordered, b: Ordered, c: Ordered) -> Ordered [SELECTS] = min(max(a, b), c);
-    cold 609 v_minmax_f16(a: Ordered, b: Ordered, c: Ordered) -> Ordered [SELECTS] = max(min(a, b), c);
+    cold 608 v_maxmin_f16(a: Ordered, b: Ordered, c: Ordered) -> Ordered [SELECTS] =
+        min(max(a, b), c);
+    cold 609 v_minmax_f16(a: Ordered, b: Ordered, c: Ordered) -> Ordered [SELECTS] =
+        max(min(a, b), c);
     cold 479 v_fract_f16(a: Half) -> Half = fract(a, 11);
     cold 477 v_trunc_f16(a: Half) -> Half = a.round_to_zero();
     cold 476 v_ceil_f16(a: Half) -> Half = a.round_up();
@@ -97,10 +112,14 @@ arithmetic! { pub const VECTOR;
     cold 481 v_cos_f16(a: Half) -> Half = cosine(a);
     cold 474 v_frexp_exp_i16_f16(a: Half) -> i16 = frexp(a).1 as i16;
     cold 473 v_frexp_mant_f16(a: Half) -> Half = frexp(a).0;
-    cold 315 v_ldexp_f16(a: Half, power: i16) -> Half = a * f32::two_to(power.clamp(-64, 64).into()), exact product(a, wide_scale(power.into()));
+    cold 315 v_ldexp_f16(a: Half, power: i16) -> Half =
+        a * f32::two_to(power.clamp(-64, 64).into()),
+        exact product(a, wide_scale(power.into()));
     warm 596 v_div_fixup_f16(q: Half, d: Half, n: Half) -> Half = div_fixup(q, d, n);
-    warm 614 v_dot2_f16_f16(a: HalfPair, b: HalfPair, c: Half) -> Half [KEEPS_DENORMALS] = dot2(a, b, c, from_half);
-    cold 615 v_dot2_bf16_bf16(a: BfloatPair, b: BfloatPair, c: Bfloat) -> Bfloat = to_bfloat(dot2(a, b, from_bfloat(c.into()), from_bfloat));
+    warm 614 v_dot2_f16_f16(a: HalfPair, b: HalfPair, c: Half) -> Half [KEEPS_DENORMALS] =
+        dot2(a, b, c, from_half);
+    cold 615 v_dot2_bf16_bf16(a: BfloatPair, b: BfloatPair, c: Bfloat) -> Bfloat =
+        to_bfloat(dot2(a, b, from_bfloat(c.into()), from_bfloat));
 
     = 427 v_rcp_iflag_f32 is v_rcp_f32;
     = 299 v_fmac_f32 [ACCUMULATES] is v_fma_f32;
@@ -116,8 +135,10 @@ arithmetic! { pub const VECTOR;
 
 arithmetic! { pub const PACKED;
     warm 19 v_dot2_f32_f16(a: HalfPair, b: HalfPair, c: f32) -> f32 = dot2(a, b, c, from_half);
-    warm 26 v_dot2_f32_bf16(a: BfloatPair, b: BfloatPair, c: f32) -> f32 = dot2(a, b, c, from_bfloat);
-    warm 33 v_fma_mixlo_f16(a: f32, b: f32, c: f32) -> Half [MIXED] = a.fused(b, c), exact terms(a, b, c);
+    warm 26 v_dot2_f32_bf16(a: BfloatPair, b: BfloatPair, c: f32) -> f32 =
+        dot2(a, b, c, from_bfloat);
+    warm 33 v_fma_mixlo_f16(a: f32, b: f32, c: f32) -> Half [MIXED] = a.fused(b, c),
+        exact terms(a, b, c);
 
     = 32 v_fma_mix_f32 [MIXED] is v_fma_f32;
     = 34 v_fma_mixhi_f16 [MIXED HIGH_RESULT] is v_fma_mixlo_f16;

@@ -5,8 +5,10 @@ use crate::math::*;
 arithmetic! { pub const SOP2;
     salu 0 s_add_u32(a: u32, b: u32) -> (u32, bool) = add_carry(a, b, false);
     salu 1 s_sub_u32(a: u32, b: u32) -> (u32, bool) = sub_borrow(a, b, false);
-    salu 2 s_add_i32(a: i32, b: i32) -> (i32, bool) = (a.wrapping_add(b), (a.wrapping_add(b) < a) != (b < 0));
-    salu 3 s_sub_i32(a: i32, b: i32) -> (i32, bool) = (a.wrapping_sub(b), (a.wrapping_sub(b) < a) != (b > 0));
+    salu 2 s_add_i32(a: i32, b: i32) -> (i32, bool) =
+        (a.wrapping_add(b), (a.wrapping_add(b) < a) != (b < 0));
+    salu 3 s_sub_i32(a: i32, b: i32) -> (i32, bool) =
+        (a.wrapping_sub(b), (a.wrapping_sub(b) < a) != (b > 0));
     salu 4 s_addc_u32(a: u32, b: u32, scc: bool) -> (u32, bool) = add_carry(a, b, scc);
     salu 5 s_subb_u32(a: u32, b: u32, scc: bool) -> (u32, bool) = sub_borrow(a, b, scc);
     salu 6 s_absdiff_i32(a: i32, b: i32) -> (i32, bool) = tested(a.wrapping_sub(b).wrapping_abs());
@@ -40,10 +42,14 @@ arithmetic! { pub const SOP2;
     salu 35 s_and_not1_b64(a: u64, b: u64) -> (u64, bool) = tested(a & !b);
     salu 36 s_or_not1_b32(a: u32, b: u32) -> (u32, bool) = tested(a | !b);
     salu 37 s_or_not1_b64(a: u64, b: u64) -> (u64, bool) = tested(a | !b);
-    salu 38 s_bfe_u32(a: u32, field: u32) -> (u32, bool) = tested(scalar_field(a.into(), field & 31, field, false) as u32);
-    salu 39 s_bfe_i32(a: i32, field: u32) -> (u32, bool) = tested(scalar_field(a as u64, field & 31, field, true) as u32);
-    salu 40 s_bfe_u64(a: u64, field: u32) -> (u64, bool) = tested(scalar_field(a, field & 63, field, false));
-    salu 41 s_bfe_i64(a: i64, field: u32) -> (u64, bool) = tested(scalar_field(a as u64, field & 63, field, true));
+    salu 38 s_bfe_u32(a: u32, field: u32) -> (u32, bool) =
+        tested(scalar_field(a.into(), field & 31, field, false) as u32);
+    salu 39 s_bfe_i32(a: i32, field: u32) -> (u32, bool) =
+        tested(scalar_field(a as u64, field & 31, field, true) as u32);
+    salu 40 s_bfe_u64(a: u64, field: u32) -> (u64, bool) =
+        tested(scalar_field(a, field & 63, field, false));
+    salu 41 s_bfe_i64(a: i64, field: u32) -> (u64, bool) =
+        tested(scalar_field(a as u64, field & 63, field, true));
     salu 42 s_bfm_b32(width: u32, at: u32) -> u32 = (1u32.wrapping_shl(width) - 1).wrapping_shl(at);
     salu 43 s_bfm_b64(width: u32, at: u32) -> u64 = (1u64.wrapping_shl(width) - 1).wrapping_shl(at);
     salu 44 s_mul_i32(a: u32, b: u32) -> u32 = a.wrapping_mul(b);

@@ -1,6 +1,7 @@
 //! Scalar arithmetic, branches, messages and hardware registers.
 
-use super::builder::{Builder, Value};
+use super::builder::Builder;
+use super::value::Value;
 use super::{BlockId, Exit, Pause, Site};
 use crate::exec::cross_lane::{AcquireFence, FullFence, ReadClock, ReadDoorbellId};
 use crate::exec::ramp::Footprint;

@@ -1,6 +1,7 @@
 //! Lane permutations, matrix products, and the other vector instructions with code of their own.
 
-use super::builder::{Builder, Value};
+use super::builder::Builder;
+use super::value::Value;
 use crate::exec::cross_lane::{ReadFirstLane, ReadLane, Shuffle, SwapRows, WriteLane, shuffle};
 use crate::exec::ramp::{Footprint, Registers};
 use crate::exec::relative::MoveVector;

@@ -1,6 +1,7 @@
 //! Loads, stores and atomics.
 
-use super::builder::{Builder, Value};
+use super::builder::Builder;
+use super::value::Value;
 use crate::Instruction;
 use crate::exec::cross_lane::{Pull, Push, Swizzle};
 use crate::exec::memory::{

@@ -5,6 +5,7 @@ mod control;
 mod cross_lane;
 mod memory;
 mod planning;
+mod value;
 mod vector;
 
 use alloc::vec::Vec;

@@ -1,6 +1,7 @@
 //! Vector arithmetic. Its modifiers become steps before and after the operation itself.
 
-use super::builder::{Builder, Value};
+use super::builder::Builder;
+use super::value::Value;
 use crate::Instruction;
 use crate::exec::{Alu, Sgpr, Vgpr};
 use crate::isa::{Format, Operand, Operands};

@@ -337,3 +337,42 @@ fn the_last_byte_can_be_updated_through_the_word_around_it() {
     assert!(run("global_store_b32 v1, v2, s[2:3]", 0).is_err());
     assert!(run("ds_store_b32 v1, v2", 0).is_err());
 }
+
+#[test]
+fn the_stack_is_the_scratch_that_lanes_address() {
+    let source = "s_mov_b32 s12, 8; scratch_store_b64 off, v[1:2], s12 offset:240; scratch_store_b8 off, v2, off offset:249
+        scratch_load_b32 v0, v3, off offset:248; scratch_load_b32 v4, off, s12 offset:244";
+    assert_eq!(
+        on_counting_bytes(source, [0; 3]).unwrap().0.v[40][..5],
+        [40 << 8 | 160, 160, 40, 0, 40]
+    );
+    let beyond = FaultKind::OutOfRange {
+        space: Space::Scratch,
+        offset: 252,
+        size: 8,
+        limit: 256,
+        access: Access::Read,
+    };
+    assert_eq!(
+        on_counting_bytes("scratch_load_b64 v[0:1], off, off offset:252", [0; 3]),
+        Err(beyond)
+    );
+}
+
+#[test]
+fn a_64_bit_access_is_never_torn() {
+    // Each round stores two equal words, loads them back, and traps if they differ.
+    let code = assemble(
+        "v_mov_b32 v1, s4; v_mov_b32 v2, s4; global_store_b64 v0, v[1:2], s[2:3]; global_load_b64 v[1:2], v0, s[2:3] glc
+         v_cmp_eq_u32 vcc_lo, v1, v2; s_cbranch_vccnz @whole; s_trap 2; whole:; s_endpgm",
+    );
+    let gpu = Gpu::new(
+        aqueduct_shader::Launch { grid: [1 << 16, 1, 1], ..launch(1, Wave32) },
+        &code,
+        &[0; 8],
+    );
+    let outcomes = std::thread::scope(|scope| {
+        [(); 2].map(|()| scope.spawn(|| gpu.run(Simd::best()))).map(|thread| thread.join().unwrap())
+    });
+    assert_eq!(outcomes, [Ok(()); 2]);
+}

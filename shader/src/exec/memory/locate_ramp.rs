@@ -6,7 +6,7 @@ use crate::Simd;
 use crate::exec::ramp::rising;
 use crate::exec::{Column, Context, HALF, Op, ROWS, Sgpr, Work, column};
 use crate::math::{choose, join};
-use crate::simd::{Handler, Host, Step};
+use crate::simd::{Handler, Host, Step, prefetch};
 
 pub fn locate_ramp_handler(simd: Simd, address: &Address) -> Option<Handler<Op>> {
     match address.addressing {
@@ -21,6 +21,8 @@ struct Area {
     host: *mut u8,
     parts: Column,
     last: u32,
+    /// How far the same instruction's next addresses will likely lie from these, if it streams.
+    ahead: Option<isize>,
     /// What turns each row's vector operand into an offset, modulo 2^32.
     added: Column,
 }
@@ -36,6 +38,7 @@ impl<const LDS: bool> LocateRamp<LDS> {
             host: layout.lds,
             parts: column(|row| bases[row].min(layout.last_lds_base)),
             last: layout.lds_bytes.checked_sub(request.extent)?,
+            ahead: None,
             added: column(|row| scalars[row].wrapping_add_signed(request.offset)),
         })
     }
@@ -44,6 +47,8 @@ impl<const LDS: bool> LocateRamp<LDS> {
     #[inline(always)]
     fn global(context: &mut Context<'_>, request: &Request, row: usize) -> Option<Area> {
         const REACH: u64 = 1 << 30;
+        /// Smaller buffers are likely to be in the host's caches.
+        const LARGE: u64 = 1 << 20;
         let Address { vector, scalar, .. } = &request.address;
         let (lows, highs) = (context.vector(vector[0]), context.vector(vector[1]));
         let (low, high) = (lows.end(0, row), highs.end(0, row));
@@ -80,6 +85,9 @@ impl<const LDS: bool> LocateRamp<LDS> {
             host: region.host_of(start),
             parts: [0; ROWS],
             last: (before + after) as u32,
+            ahead: (region.len >= LARGE)
+                .then(|| context.bus.predict(request.position, address))
+                .flatten(),
             added: column(|row| {
                 scalars[0][row].wrapping_add_signed(request.offset).wrapping_sub(start as u32)
             }),
@@ -116,6 +124,17 @@ impl<const LDS: bool> LocateRamp<LDS> {
             column(|row| starts[0][row].wrapping_add(area.parts[row])),
             column(|row| starts[1][row].wrapping_add(area.parts[row])),
         ];
+        // The host's own prefetcher falls behind, since a gang's accesses come in bursts.
+        if let Some(ahead) = area.ahead {
+            for row in context.rows.map(|row| row % ROWS) {
+                prefetch(
+                    area.host.wrapping_offset(ahead).wrapping_add(plan.starts[0][row] as usize),
+                );
+                prefetch(
+                    area.host.wrapping_offset(ahead).wrapping_add(plan.starts[1][row] as usize),
+                );
+            }
+        }
         let size = request.element.bytes.into();
         let in_steps_of = |size: u32| rise == (HALF as u32 - 1) * size;
         plan.common = Some(if in_steps_of(size) {

@@ -17,6 +17,7 @@ mod locate;
 mod locate_ramp;
 mod plan;
 mod scalar;
+mod survey;
 mod transfer;
 
 pub use atomic::{Atomic, AtomicHandler, Count, Native};

@@ -2,6 +2,7 @@
 
 use core::cell::Cell;
 use core::marker::PhantomData;
+use core::mem::transmute_copy;
 
 use super::Request;
 use super::plan::{RowPlan, Shape, Words};
@@ -44,6 +45,40 @@ macro_rules! words {
 
 words!(u8 u16 u32);
 
+/// An element of two words. GPU code relies on a 64-bit access being one indivisible move, and a
+/// volatile access is one that the compiler will not split.
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+struct Double(u64);
+
+/// # Safety
+///
+/// The element is readable.
+#[inline(always)]
+unsafe fn read_element<W: Word, const N: usize>(pointer: *mut u8) -> [W; N] {
+    // SAFETY: the caller vouches for the bytes, and any bytes are words.
+    unsafe {
+        if size_of::<[W; N]>() == size_of::<Double>() {
+            return transmute_copy(&pointer.cast::<Double>().read_volatile());
+        }
+        pointer.cast::<[W; N]>().read_unaligned()
+    }
+}
+
+/// # Safety
+///
+/// The element is writable.
+#[inline(always)]
+unsafe fn write_element<W: Word, const N: usize>(pointer: *mut u8, element: [W; N]) {
+    // SAFETY: the caller vouches for the bytes, and any bytes are a `Double`.
+    unsafe {
+        if size_of::<[W; N]>() == size_of::<Double>() {
+            return pointer.cast::<Double>().write_volatile(transmute_copy(&element));
+        }
+        pointer.cast::<[W; N]>().write_unaligned(element);
+    }
+}
+
 impl RowPlan<'_> {
     /// Loads each lane's element. Lanes that are dropped get zero.
     ///
@@ -73,16 +108,18 @@ impl RowPlan<'_> {
                 let read = |half: *mut u8| half.cast::<[[W; N]; HALF]>().read_unaligned();
                 deliver::<H, W, N>([read(first), read(second)], into, self.mask);
             } else if self.shape == Shape::Uniform {
-                let read = |half: *mut u8| half.cast::<[W; N]>().read_unaligned();
-                deliver::<H, W, N>([[read(first); HALF], [read(second); HALF]], into, self.mask);
+                deliver::<H, W, N>(
+                    [[read_element(first); HALF], [read_element(second); HALF]],
+                    into,
+                    self.mask,
+                );
             } else if N > 1 && self.shape == Shape::Scattered && self.mask == !0 {
                 // Whole elements and a transposition take fewer moves than single words.
                 let mut halves = [[[W::default(); N]; HALF]; 2];
                 for (lane, element) in halves.as_flattened_mut().iter_mut().enumerate() {
-                    *element = self.halves[lane / HALF]
-                        .wrapping_add(self.offsets[lane] as usize)
-                        .cast::<[W; N]>()
-                        .read_unaligned();
+                    *element = read_element(
+                        self.halves[lane / HALF].wrapping_add(self.offsets[lane] as usize),
+                    );
                 }
                 deliver::<H, W, N>(halves, into, !0);
             } else {
@@ -90,7 +127,7 @@ impl RowPlan<'_> {
                     size_of::<[W; N]>(),
                     #[inline(always)]
                     |lane, pointer| {
-                        let element = pointer.cast::<[W; N]>().read_unaligned();
+                        let element = read_element::<W, N>(pointer);
                         for (register, word) in into.iter().zip(element) {
                             register.as_array_of_cells()[lane].set(word.into());
                         }
@@ -136,7 +173,7 @@ impl RowPlan<'_> {
                     size_of::<[W; N]>(),
                     #[inline(always)]
                     |lane, pointer| {
-                        pointer.cast::<[W; N]>().write_unaligned(element(lane));
+                        write_element(pointer, element(lane));
                     },
                 );
             }

@@ -58,6 +58,13 @@ macro_rules! each {
 mod avx2;
 mod avx512;
 
+#[inline(always)]
+pub fn prefetch(address: *const u8) {
+    use core::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+    // SAFETY: the build's target has SSE, and a prefetch never faults.
+    unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
+}
+
 impl Level {
     pub fn available() -> impl Iterator<Item = Self> {
         [avx2::is_available().then_some(Self::Avx2), avx512::is_available().then_some(Self::Avx512)]
