@@ -121,9 +121,9 @@ fn every_opcode_prints_as_llvm_prints_it() {
         wrong.len(),
         wrong.into_values().collect::<String>()
     );
-    // These are in the RDNA3 manual, and later versions of LLVM know them.
+    // RDNA3 has these, but LLVM 19 does not know them.
     assert_eq!(
         ours.difference(&theirs).collect::<Vec<_>>(),
-        [&"s_endpgm_ordered_ps_done", &"v_swap_b16"]
+        [&"s_endpgm_ordered_ps_done", &"v_dual_dot2acc_f32_bf16", &"v_swap_b16"]
     );
 }

@@ -31,6 +31,9 @@ impl Instruction {
         }
 
         let count = opcode.signature.source_count();
+        // An accumulator takes the result's half, whatever its own bit says.
+        let written_op_sel =
+            if opcode.has(Traits::ACCUMULATES) { self.field(11, 3) } else { operands.op_sel };
         match self.format {
             Format::Vop3p => {
                 line.bits("op_sel", low_bits(operands.op_sel, count), false)?;
@@ -54,7 +57,7 @@ impl Instruction {
             }
             Format::Vop3 => line.bits(
                 "op_sel",
-                low_bits(operands.op_sel, count).chain([operands.op_sel & 8 != 0]),
+                low_bits(written_op_sel, count).chain([operands.op_sel & 8 != 0]),
                 false,
             )?,
             _ => {}
@@ -96,11 +99,18 @@ impl Instruction {
                 source,
                 accumulator.filter(|_| index == 2).unwrap_or(of),
             );
+            if let Operand::Literal(bits) = source
+                && opcode
+                    .has([Traits::empty(), Traits::LITERAL_FACTOR, Traits::LITERAL_ADDEND][index])
+            {
+                line.operand(format_args!("{bits:#x}"))?;
+                continue;
+            }
             let has_signs = self.format != Format::Vop3p || opcode.has(Traits::MIXED);
-            // LLVM takes the operands of a selection, and the exponent of a half, for floats.
+            // LLVM takes the operands of a selection, and a half's exponent in the long form, for floats.
             let is_integer = matches!(of, Type::I16 | Type::I32 | Type::U64 | Type::I64)
                 && !signature.carry_in
-                && signature.sources[0] != Type::F16;
+                && (signature.sources[0] != Type::F16 || self.format != Format::Vop3);
             let is_constant =
                 matches!(source, Operand::Integer(_) | Operand::Float(_) | Operand::Literal(_));
             match [operands.neg, operands.abs].map(|bits| has_signs && bits >> index & 1 != 0) {

@@ -84,17 +84,21 @@ fn number(bits: u32) -> impl Display {
 }
 
 fn version(f: &mut Formatter<'_>, bits: u32) -> fmt::Result {
-    match bits & 0x1fff {
-        256.. => return number(bits).fmt(f),
+    if bits & 0x1f00 != 0 {
+        return number(bits).fmt(f);
+    }
+    (1..(bits >> 13).count_ones()).try_for_each(|_| f.write_str("("))?;
+    match bits & 0xff {
         0 => f.write_str("UC_VERSION_GFX7"),
         4 => f.write_str("UC_VERSION_GFX10"),
         6 => f.write_str("UC_VERSION_GFX11"),
         9 => f.write_str("UC_VERSION_GFX12"),
         other => other.fmt(f),
     }?;
-    let mut flags =
-        [(13, "W64"), (14, "W32"), (15, "MDP")].into_iter().filter(|(at, _)| bits >> at & 1 != 0);
-    flags.try_for_each(|(_, name)| write!(f, "|UC_VERSION_{name}_BIT"))
+    let flags =
+        [(13, "|UC_VERSION_W64_BIT"), (14, "|UC_VERSION_W32_BIT"), (15, "|UC_VERSION_MDP_BIT")];
+    joined(flags.into_iter().filter(|(at, _)| bits >> at & 1 != 0).map(|(_, name)| name), ")")
+        .fmt(f)
 }
 
 const DEPENDENCY_COUNTERS: &[(&str, u32, u32)] = &[

@@ -43,6 +43,8 @@ pub const ARITHMETIC: &[Format] = &[
     format(0x7e00_0000, (9, 256), 1, &[First(0), Vector(17)]),
     format(0xd400_0000, (16, 1024), 2, &[Vector(0), Bits(8, 3), Bits(11, 4), Bits(15, 1), First(32), Source(41), Source(50), Bits(59, 2), Bits(61, 3)]),
     format(0xcc00_0000, (16, 128), 2, &[Vector(0), Bits(8, 3), Bits(11, 3), Bits(14, 1), Bits(15, 1), First(32), Source(41), Source(50), Bits(59, 2), Bits(61, 3)]),
+    // Packed and matrix instructions mostly have all of `op_sel_hi` set.
+    format(0x1800_0000_cc00_4000, (16, 128), 2, &[Vector(0), Bits(8, 3), Bits(13, 1), Bits(15, 1), First(32), Source(41), Source(50), Bits(61, 3)]),
     format(0xc800_0000, (17, 512), 2, &[Source(0), Vector(9), Source(32), Vector(41), Bits(49, 4), Vector(56)]),
 ];
 
@@ -59,6 +61,9 @@ pub const MEMORY: &[Format] = &[
 pub const OTHERS: &[Format] = &[
     format(0xbf80_0000, (16, 128), 1, &[Bits(0, 4), Bits(4, 7), Bits(11, 5)]),
     format(0xf000_0000, (18, 256), 2, &[Bits(0, 1), Bits(2, 3), Bits(7, 5), Bits(12, 3), Bits(15, 1), Bits(16, 1), Bits(17, 1), Vector(32), Vector(40), Aligned(48, 4), Bits(53, 2), Aligned(58, 4)]),
+    // Image atomics, gathers, multisample loads, rays and the global data share need some bits set.
+    format(0xf000_4118, (18, 256), 2, &[Bits(9, 1), Vector(32), Vector(40), Aligned(48, 4)]),
+    format(0xd802_0000, (18, 128), 2, &[Bits(0, 16), Vector(32), Vector(40), Vector(56)]),
     format(0xf000_8f80, (18, 32), 2, &[Bits(0, 1), Bits(16, 1), Vector(32), Vector(40), Aligned(48, 4)]),
     format(0xf800_0000, (4, 64), 2, &[Bits(0, 4), Bits(11, 3), Vector(32), Vector(40), Vector(48), Vector(56)]),
     format(0x0402_0100_cd00_0000, (16, 8), 2, &[Vector(0), Bits(8, 8), Vector(32), Vector(41), Vector(50), Bits(61, 3)]),
@@ -94,7 +99,7 @@ impl Format {
     /// Twelve bytes that begin with this opcode. Fields are left zero with a chance of `blanks` in
     /// eight, since unused ones must be.
     pub fn sample(&self, opcode: u32, blanks: u32, random: &mut Random) -> [u8; 12] {
-        let mut extra = random.word();
+        let mut extra = random.word() >> random.pick(&[0, 0, 0, 16]);
         let mut bits = self.pattern | u128::from(opcode) << self.opcode.0;
         for &field in self.fields {
             let (at, content) = match field {
