@@ -9,12 +9,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/**
- * Puts a queue's ring in the GPU's own memory, which the CPU must be able to see. It has the value
- * of ROCR's HSA_AMD_QUEUE_CREATE_DEVICE_MEM_RING_BUF.
- */
-#define AQUEDUCT_QUEUE_RING_IN_DEVICE_MEMORY 1
-
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -28,21 +22,6 @@ extern "C" {
  * `ticks` points to `count` values.
  */
 uint32_t aqueduct_convert_ticks(uint64_t agent, uint64_t *ticks, size_t count);
-
-/**
- * As hsa_queue_create, with `flags` that say where the queue lives. `callback` may be null.
- * `queue` receives an hsa_queue_t pointer, which hsa_queue_destroy ends.
- *
- * # Safety
- * `queue` points to a pointer.
- */
-uint32_t aqueduct_queue_create(uint64_t agent,
-                               uint32_t size,
-                               uint32_t queue_type,
-                               uint32_t flags,
-                               void (*callback)(uint32_t status, void *queue, void *data),
-                               void *data,
-                               void **queue);
 
 #ifdef __cplusplus
 } // extern "C"

@@ -1,5 +1,6 @@
 //! Making, changing and ending queues.
 
+mod described;
 mod doorbell;
 mod index;
 
@@ -19,12 +20,13 @@ use crate::topology::Agent;
 type Callback = extern "C" fn(u32, *mut c_void, *mut c_void);
 
 /// The parameters of a new queue.
-pub struct Request {
-    pub agent: u64,
-    pub size: u32,
-    pub kind: u32,
-    pub ring_in_device_memory: bool,
-    pub callback: Option<(Callback, Opaque)>,
+struct Request {
+    agent: u64,
+    size: u32,
+    kind: u32,
+    priority: Priority,
+    ring_in_device_memory: bool,
+    callback: Option<(Callback, Opaque)>,
 }
 
 struct GpuQueue {
@@ -60,6 +62,12 @@ impl Queues {
         self.get(address)?.ok_or(Status::INVALID_QUEUE)
     }
 
+    fn destroy(&self, address: u64) -> Outcome {
+        require(address != 0, Status::INVALID_ARGUMENT)?;
+        let queue = lock(&self.0).remove(&address);
+        require(queue.is_some(), Status::INVALID_QUEUE)
+    }
+
     /// Tells each queue's callback that a fault has ended it, and says whether there was any.
     pub fn report(&self, status: Status) -> bool {
         let addresses: Vec<u64> = lock(&self.0).keys().copied().collect();
@@ -89,8 +97,8 @@ impl GpuQueue {
 
 impl Runtime {
     /// Returns the address of the `hsa_queue_t`.
-    pub fn create_queue(&self, request: Request) -> Outcome<u64> {
-        let Request { agent, size, kind, ring_in_device_memory, callback } = request;
+    fn create_queue(&self, request: Request) -> Outcome<u64> {
+        let Request { agent, size, kind, priority, ring_in_device_memory, callback } = request;
         require(
             size.is_power_of_two() && kind <= queue_type::COOPERATIVE,
             Status::INVALID_ARGUMENT,
@@ -99,13 +107,36 @@ impl Runtime {
         let device = device.ok_or(Status::INVALID_QUEUE_CREATION)?;
         require(size <= *QueueOptions::SLOTS.end(), Status::OUT_OF_RESOURCES)?;
         self.watch_faults()?;
-        let options = QueueOptions { slots: size, ring_in_device_memory, ..Default::default() };
+        let options = QueueOptions { slots: size, priority, ring_in_device_memory };
         let doorbell = Doorbell::new(self.raw.queue(device, options)?);
         let queue = Arc::new(GpuQueue { doorbell, device, callback, cu_mask: Mutex::default() });
         queue.raw().describe(kind, queue.doorbell.handle());
         let address = queue.raw().address();
         lock(&self.queues.0).insert(address, Queue::Gpu(queue));
         Ok(address)
+    }
+
+    fn set_cu_mask(&self, queue: u64, bits: u32, mask: Array<u32>) -> Outcome {
+        let queue = self.queues.of_gpu(queue)?;
+        require(bits.is_multiple_of(32), Status::INVALID_ARGUMENT)?;
+        let mut words = queue.all_units(self);
+        if bits > 0 {
+            let wanted = mask.slice(bits / 32)?.iter().chain(std::iter::repeat(&0));
+            words.iter_mut().zip(wanted).for_each(|(word, wanted)| *word &= wanted);
+        }
+        let mut current = lock(&queue.cu_mask);
+        queue.raw().set_cu_mask(&words)?;
+        *current = words;
+        Ok(())
+    }
+}
+
+fn to_priority(number: u32) -> Outcome<Priority> {
+    match number {
+        amd::QUEUE_PRIORITY_LOW => Ok(Priority::Low),
+        amd::QUEUE_PRIORITY_NORMAL => Ok(Priority::Normal),
+        amd::QUEUE_PRIORITY_HIGH => Ok(Priority::High),
+        _ => Err(Status::INVALID_ARGUMENT),
     }
 }
 
@@ -125,7 +156,8 @@ export!(
         let ring_in_device_memory =
             std::env::var_os("HSA_ALLOCATE_QUEUE_DEV_MEM").is_some_and(|value| value == "1");
         let callback = callback.zip(Some(data));
-        let request = Request { agent, size, kind, ring_in_device_memory, callback };
+        let priority = Priority::Normal;
+        let request = Request { agent, size, kind, priority, ring_in_device_memory, callback };
         queue.required()?.write(rt.create_queue(request)?);
         Ok(())
     }
@@ -150,9 +182,7 @@ export!(
     }
 
     fn hsa_queue_destroy(rt: &Runtime, queue: u64) -> Outcome {
-        require(queue != 0, Status::INVALID_ARGUMENT)?;
-        let queue = lock(&rt.queues.0).remove(&queue);
-        require(queue.is_some(), Status::INVALID_QUEUE)
+        rt.queues.destroy(queue)
     }
 
     fn hsa_queue_inactivate(rt: &Runtime, queue: u64) -> Outcome {
@@ -167,26 +197,11 @@ export!(
 
     fn hsa_amd_queue_set_priority(rt: &Runtime, queue: u64, priority: u32) -> Outcome {
         let queue = rt.queues.of_gpu(queue)?;
-        Ok(queue.raw().set_priority(match priority {
-            amd::QUEUE_PRIORITY_LOW => Priority::Low,
-            amd::QUEUE_PRIORITY_NORMAL => Priority::Normal,
-            amd::QUEUE_PRIORITY_HIGH => Priority::High,
-            _ => return Err(Status::INVALID_ARGUMENT),
-        })?)
+        Ok(queue.raw().set_priority(to_priority(priority)?)?)
     }
 
     fn hsa_amd_queue_cu_set_mask(rt: &Runtime, queue: u64, bits: u32, mask: Array<u32>) -> Outcome {
-        let queue = rt.queues.of_gpu(queue)?;
-        require(bits.is_multiple_of(32), Status::INVALID_ARGUMENT)?;
-        let mut words = queue.all_units(rt);
-        if bits > 0 {
-            let wanted = mask.slice(bits / 32)?.iter().chain(std::iter::repeat(&0));
-            words.iter_mut().zip(wanted).for_each(|(word, wanted)| *word &= wanted);
-        }
-        let mut current = lock(&queue.cu_mask);
-        queue.raw().set_cu_mask(&words)?;
-        *current = words;
-        Ok(())
+        rt.set_cu_mask(queue, bits, mask)
     }
 
     fn hsa_amd_queue_cu_get_mask(rt: &Runtime, queue: u64, bits: u32, mask: Array<u32>) -> Outcome {

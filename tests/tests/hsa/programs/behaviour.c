@@ -287,14 +287,41 @@ static void clocks(void) {
   GIVES(HSA_STATUS_ERROR_INVALID_AGENT, ADDED(aqueduct_convert_ticks)(cpu.handle, ticks, 1));
 }
 
-static void ring_in_device_memory(void) {
+/* hsa_amd_queue_create_desc_t of interface 1.31, by its offsets: ROCR 6.3.3's headers lack it. */
+typedef struct {
+  uint16_t version, flags;
+  uint8_t engine, reserved_header[3];
+  uint32_t ring_bytes, priority;
+  void *callback, *data;
   hsa_queue_t *queue;
-  hsa_amd_pointer_info_t info = {.size = sizeof info};
+  const uint32_t *cu_mask;
+  uint32_t type, private_bytes, cu_mask_bits, reserved_compute[3], traffic_class;
+  uint8_t reserved[20];
+} description;
+
+static void ring_in_device_memory(void) {
+  hsa_status_t (*create)(hsa_agent_t, description *, uint32_t) = dlsym(RTLD_DEFAULT, "hsa_amd_queue_create");
+  const uint32_t two_units = 3;
+  const description good = {.version = 1, .flags = 1, .ring_bytes = 8192, .priority = HSA_AMD_QUEUE_PRIORITY_HIGH,
+                            .cu_mask = &two_units, .cu_mask_bits = 32};
+  description all[] = {good, good, good, good, good, good, good};
+  all[0].engine = 1, all[1].version = 2, all[2].traffic_class = 1, all[3].ring_bytes = 96, all[4].cu_mask_bits = 5;
+  all[5].flags = 0, all[0].queue = (hsa_queue_t *)8;
   load();
-  OK(ADDED(aqueduct_queue_create)(gpu.handle, 64, 0, AQUEDUCT_QUEUE_RING_IN_DEVICE_MEMORY, NULL, NULL, (void **)&queue));
-  OK(hsa_amd_pointer_info(queue->base_address, &info, NULL, NULL, NULL));
-  MUST(info.agentOwner.handle == gpu.handle);
-  add_and_check(queue, allocate(device_pool, BYTES));
+  GIVES(HSA_STATUS_ERROR_INVALID_ARGUMENT, create(gpu, all, 0));
+  for (int k = 1; k < 5; k++) GIVES(HSA_STATUS_ERROR_INVALID_ARGUMENT, create(gpu, &all[k], 1));
+  GIVES(HSA_STATUS_ERROR_INVALID_QUEUE_CREATION, create(gpu, all, 7));
+  for (int k = 0; k < 5; k++) MUST(!all[k].queue);
+
+  for (int k = 5; k < 7; k++) {
+    hsa_amd_pointer_info_t info = {.size = sizeof info};
+    uint32_t mask;
+    OK(hsa_amd_pointer_info(all[k].queue->base_address, &info, NULL, NULL, NULL));
+    MUST(all[k].queue->size == 128 && info.agentOwner.handle == (all[k].flags ? gpu : cpu).handle);
+    OK(hsa_amd_queue_cu_get_mask(all[k].queue, 32, &mask));
+    MUST(mask == two_units);
+  }
+  add_and_check(all[6].queue, allocate(device_pool, BYTES));
 }
 
 static void peers(void) {
