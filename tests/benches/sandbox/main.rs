@@ -7,6 +7,7 @@ mod empty_host;
 use std::{
     env,
     hint::black_box,
+    process::Command,
     time::{Duration, Instant},
 };
 
@@ -161,6 +162,17 @@ fn start() {
     let typical = |work: &dyn Fn()| median((0..ROUNDS).map(|_| time_ns(work)));
     let [guest, native] = in_turns([&|| typical(&guest), &|| typical(&native)]);
     row("start, one dispatch, end", guest, "the same in a native context", native);
+    row("", guest, "ROCR's init, queue and load", rocr_start_ns());
+}
+
+/// What ROCR takes over a null driver to start, make a queue and load one kernel.
+fn rocr_start_ns() -> f64 {
+    let table = Command::new(repository("tests/rocr-speed/run")).env("ROUNDS", "1").succeeds();
+    let figure = |row: &str| {
+        let line = table.lines().find(|line| line.starts_with(&format!("| {row} |"))).unwrap();
+        line.split('|').nth(2).unwrap().trim().parse::<f64>().unwrap()
+    };
+    ["cold_init", "queue_create+destroy", "load+freeze+destroy_1"].into_iter().map(figure).sum()
 }
 
 fn deadline() {
