@@ -1,6 +1,7 @@
 //! Contexts: GPU address spaces, and all that belongs to one.
 
 mod events;
+mod gates;
 mod report;
 mod space;
 mod state;

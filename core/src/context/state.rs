@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use hashbrown::HashMap;
 use spin::Once;
 
+use super::gates::Gates;
 use super::{Line, Lock, NEVER, Space, Watchers};
 use crate::copy::CopyEngine;
 use crate::executable::LoadedCode;
@@ -29,6 +30,7 @@ pub(crate) struct State {
     staging: Vec<(Once<CopyEngine>, Lock<()>)>,
     pub graveyard: Graveyard,
     pub watchers: Watchers,
+    pub(super) gates: Gates,
     pub tracer: Tracer,
     pub code: LoadedCode,
     pub(super) deadline: AtomicU64,
@@ -49,6 +51,7 @@ impl State {
             staging: heap::collect(devices.map(|_| Ok(Default::default())))?,
             graveyard: Graveyard::default(),
             watchers: Watchers::default(),
+            gates: Gates::default(),
             tracer: Tracer::default(),
             code: LoadedCode::new(options),
             deadline: AtomicU64::new(NEVER),
@@ -97,10 +100,11 @@ impl State {
         let (explained, mut first) = (self.explain(report), false);
         let fault = self.fault.call_once(|| {
             first = true;
+            // Whoever can see the fault must see this too.
+            self.ended.store(true, Release);
             explained
         });
         if first {
-            self.ended.store(true, Release);
             self.space.raise(Line::CONTEXT);
             self.space.lock(&self.channels).iter().for_each(|channel| channel.hardware.stop());
             self.stopped.store(true, Release);

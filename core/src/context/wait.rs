@@ -4,6 +4,7 @@ use core::time::Duration;
 
 use super::{Line, Space, State};
 use crate::platform::{EventSet, FaultReport};
+use crate::raw::SECOND_LOOK;
 use crate::sync::Ordering::Relaxed;
 use crate::{Error, FaultKind, Result};
 
@@ -120,6 +121,10 @@ impl State {
         loop {
             let deadline = self.deadline.load(Relaxed);
             let mut wake_at = until.min(deadline);
+            let gates = self.closed_gates();
+            if gates.need_second_looks() {
+                wake_at = wake_at.min(self.deadline_after(Some(SECOND_LOOK)));
+            }
             if matches!(wake, Wake::Nothing) {
                 let now = machine.now_ns();
                 wake_at = wake_at.min(now + (now.saturating_sub(start) / 4).min(LONGEST_NAP_NS));
@@ -127,14 +132,23 @@ impl State {
             // Even a wait that has run out sleeps once, which is how some platforms learn of
             // faults and others make progress.
             let mut done = false;
-            port.sleep(asleep.events, (wake_at != NEVER).then_some(wake_at), &mut || {
-                done = done || ready();
-                let changed = self.has_ended() || self.deadline.load(Relaxed) != deadline;
-                !done && !changed && !self.any_queue_stalled()
-            })?;
+            port.sleep(
+                asleep.events | gates.events(),
+                (wake_at != NEVER).then_some(wake_at),
+                &mut || {
+                    done = done || ready();
+                    let changed = self.has_ended() || self.deadline.load(Relaxed) != deadline;
+                    let gates_changed = self.open_due_gates() || self.closed_gates() != gates;
+                    !done && !changed && !gates_changed && !self.any_queue_stalled()
+                },
+            )?;
+            // `ready` may have reserved slots, behind which serving a queue would wait for ever.
+            if done {
+                return self.check();
+            }
             self.serve_stalled_queues();
             self.check()?;
-            if done || ready() {
+            if ready() {
                 return Ok(());
             }
             let now = machine.now_ns();

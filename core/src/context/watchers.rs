@@ -1,13 +1,17 @@
 //! Callbacks and wakers that wait for signals, and the thread that serves them.
 
-use alloc::boxed::Box;
+use alloc::{boxed::Box, vec::Vec};
 use core::task::Waker;
 
 use hashbrown::HashMap;
 
-use super::{Line, Lock, State, Wake};
+use super::{Line, Lock, Space, State, Wake};
+use crate::abi::AmdSignal;
+use crate::heap::{Shared, TryVec};
+use crate::memory::Mapped;
 use crate::platform::{EventSet, FaultReport};
 use crate::raw::{Pinned, SECOND_LOOK};
+use crate::signal::SignalCell;
 use crate::sync::{AtomicBool, AtomicU32, Ordering::*};
 use crate::{Condition, FaultKind, Result, Signal};
 
@@ -23,6 +27,8 @@ pub(crate) enum Action {
 pub(crate) enum Watched {
     Signal(Signal),
     Raw(Pinned),
+    /// The address of a signal that something else keeps alive. It does not keep the context open.
+    Unowned(Shared<Space>, u64),
     /// For an action that is due at once, or only when the context ends.
     Constant(i64),
 }
@@ -32,6 +38,7 @@ impl Watched {
         match self {
             Self::Signal(signal) => Some(signal.address()),
             Self::Raw(signal) => Some(signal.handle),
+            Self::Unowned(_, address) => Some(*address),
             Self::Constant(_) => None,
         }
     }
@@ -40,6 +47,10 @@ impl Watched {
         match self {
             Self::Signal(signal) => signal.load(Acquire),
             Self::Raw(signal) => signal.load(),
+            Self::Unowned(space, address) => {
+                let load = |signal: Mapped| SignalCell::value_in(signal).load(Acquire);
+                space.with_range(*address, size_of::<AmdSignal>(), load).unwrap_or(0)
+            }
             Self::Constant(value) => *value,
         }
     }
@@ -82,13 +93,19 @@ impl State {
             return Err(self.end(FaultReport::new(FaultKind::Aborted)));
         }
         watches.try_reserve(1)?;
-        let events = signal.address().map(|it| self.space.add_sleeper(it)).unwrap_or_default();
-        self.watchers.events.fetch_or(events.0.into(), Relaxed);
-        self.watchers.has_news.fetch_or(matches!(signal, Watched::Raw(_)), Relaxed);
+        let (events, is_raw) =
+            (u32::from(self.listen(&signal).0), matches!(signal, Watched::Raw(_)));
+        let new_events = events & !self.watchers.events.fetch_or(events, Relaxed);
+        self.watchers.has_news.fetch_or(is_raw, Relaxed);
+        let mut watch = Watch { signal, condition, action, met_by: None };
+        // Each waking makes the thread look at every watch, so it sleeps on where it can.
+        let must_wake = watch.is_ready() || is_raw || new_events != 0;
         #[expect(clippy::disallowed_methods, reason = "reserved above")]
-        watches.insert(id, Watch { signal, condition, action, met_by: None });
+        watches.insert(id, watch);
         drop(watches);
-        self.space.raise(Line::CONTEXT);
+        if must_wake {
+            self.space.raise(Line::CONTEXT);
+        }
         Ok(id)
     }
 
@@ -98,23 +115,33 @@ impl State {
         watch.map(|watch| self.stop_listening(&watch.signal)).is_some()
     }
 
-    fn stop_listening(&self, signal: &Watched) {
+    pub(super) fn listen(&self, signal: &Watched) -> EventSet {
+        signal.address().map(|address| self.space.add_sleeper(address)).unwrap_or_default()
+    }
+
+    pub(super) fn stop_listening(&self, signal: &Watched) {
         signal.address().inspect(|address| self.space.remove_sleeper(*address));
     }
 
     /// Runs the actions that are due. They run without a lock, so they may watch again.
     pub fn run_watchers(&self) {
-        const AT_ONCE: usize = 16;
         loop {
             let fault = self.check().err();
-            let mut due = [const { None }; AT_ONCE];
             let mut watches = self.space.lock(&self.watchers.watches);
-            let ready = watches.extract_if(|_, watch| watch.is_ready() || fault.is_some());
-            due.iter_mut().zip(ready).for_each(|(slot, (_, watch))| *slot = Some(watch));
+            let mut ready = watches.extract_if(|_, watch| watch.is_ready() || fault.is_some());
+            // Out of heap, one at a time is slow but still gets through.
+            let (first, mut rest) = (ready.next().map(|(_, watch)| watch), Vec::new());
+            let more = first.is_some()
+                && loop {
+                    if rest.try_reserve(1).is_err() {
+                        break true;
+                    }
+                    let Some((_, watch)) = ready.next() else { break false };
+                    let _reserved = rest.try_push(watch);
+                };
             drop(watches);
 
-            let more = due[AT_ONCE - 1].is_some();
-            for Watch { signal, condition, action, met_by } in due.into_iter().flatten() {
+            for Watch { signal, condition, action, met_by } in first.into_iter().chain(rest) {
                 self.stop_listening(&signal);
                 match (action, met_by.map(Ok).or(fault.clone().map(Err))) {
                     (Action::Call(call), Some(outcome)) => call(outcome),

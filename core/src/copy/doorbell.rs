@@ -5,11 +5,11 @@
 
 use alloc::vec::Vec;
 
-use crate::context::{Action, Lock, Space, State, Watched};
+use crate::context::{Lock, Space, State, Watched};
 use crate::heap::{self, Shared, TryVec};
 use crate::queue::Channel;
 use crate::sync::Ordering::Release;
-use crate::{Condition, Context, Result};
+use crate::{Context, Result};
 
 /// Lets the engine read up to the byte `end`, which may only rise from call to call.
 pub(super) fn ring(channel: &Channel, end: u64) {
@@ -52,16 +52,13 @@ impl GatedDoorbell {
         if signal.load() == 0 {
             return Ok(());
         }
+        // The gate must open even if no other thread is waiting by then.
         context.start_service()?;
         let gate = self.update(|at| at.gates.try_push(at.written).map(|()| at.written))?;
-        let doorbell = self.clone();
-        let open = heap::boxed(move |value: Result<i64>| value.map_or((), |_| doorbell.open(gate)));
-        open.and_then(|open| context.state().watch(signal, Condition::Equal(0), Action::Call(open)))
-            .map(drop)
-            .inspect_err(|_| self.open(gate))
+        context.state().add_gate(self.clone(), gate, signal).inspect_err(|_| self.open(gate))
     }
 
-    fn open(&self, gate: u64) {
+    pub fn open(&self, gate: u64) {
         self.update(|at| at.gates.binary_search(&gate).map(|nth| at.gates.remove(nth)).ok());
     }
 

@@ -118,7 +118,10 @@ impl CopyEngine {
         signal.0.check_context(state)?;
         let polls = match &self.gated {
             Some(doorbell) => {
-                doorbell.close_until(signal.0.context(), Watched::Signal(signal.clone()))?;
+                // The submission below keeps the signal alive, and after this it cannot fail.
+                signal.0.admit(state, &self.timeline)?;
+                let watched = Watched::Unowned(state.space.clone(), signal.address());
+                doorbell.close_until(signal.0.context(), watched)?;
                 None
             }
             None => Some(self.dialect.wait_for_zero(signal.address())),

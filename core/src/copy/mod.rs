@@ -9,6 +9,7 @@ mod transfer;
 use core::time::Duration;
 
 pub(crate) use bare::BareWork;
+pub(crate) use doorbell::GatedDoorbell;
 pub(crate) use engine::CopyEngine;
 pub(crate) use transfer::Operation;
 pub use transfer::{Rows, Transfer};

@@ -46,7 +46,7 @@ impl<'a> Transfer<'a> {
         target: impl Into<ViewMut<'a, T>>,
     ) -> Result<Self> {
         let (source, target) = (source.into(), target.into());
-        source.check_len(target.len())?;
+        source.check_len(target.0.len())?;
         let len = source.len() as u64;
         Self::strided(
             source,
@@ -124,7 +124,7 @@ impl<'a> Transfer<'a> {
 }
 
 fn writable<T>(target: ViewMut<'_, T>) -> Result<View<'_, T>> {
-    if target.read_only {
+    if target.0.read_only {
         return Err(Error::invalid("a device cannot write to a read-only buffer"));
     }
     Ok(target.into())

@@ -6,6 +6,8 @@ use crate::loader::{ArgInfo, ArgKind};
 use crate::memory::Handle;
 use crate::{Buffer, Element, Error, Kernel, Result, View, ViewMut};
 
+const OFFSET_IN_LDS: &str = "an aligned offset within the workgroup's LDS";
+
 /// One explicit argument. Callers that know the types at compile time pass a tuple instead.
 #[derive(Clone, Copy)]
 pub enum Arg<'a> {
@@ -55,8 +57,7 @@ impl<'a> Arg<'a> {
             ) if fits => {
                 let offset = u32::from_le_bytes([*a, *b, *c, *d]);
                 let aligned = offset.is_multiple_of(parameter.pointee_align.unwrap_or(1));
-                (offset > lds_bytes || !aligned)
-                    .then_some("an aligned offset within the workgroup's LDS")
+                (offset > lds_bytes || !aligned).then_some(OFFSET_IN_LDS)
             }
             (ArgKind::DynamicSharedPointer, _) => Some("its four-byte offset in LDS"),
             (ArgKind::ByValue, Self::Buffer(_)) => Some("a value"),
@@ -106,6 +107,13 @@ pub(crate) fn check_argument(
     };
     match arg.flaw(parameter, lds_bytes) {
         None => Ok(parameter.offset as usize),
+        Some(OFFSET_IN_LDS) => Err(Error::invalid(format_args!(
+            "argument {} of kernel `{}` ({}) takes {OFFSET_IN_LDS}: a multiple of {} up to {lds_bytes}",
+            index + 1,
+            kernel.name(),
+            declaration(parameter),
+            parameter.pointee_align.unwrap_or(1),
+        ))),
         Some(wanted) => Err(Error::invalid(format_args!(
             "argument {} of kernel `{}` ({}) takes {wanted}, but was given {}",
             index + 1,
@@ -170,7 +178,7 @@ as_arg! {
     <T> &Buffer<T>, |buffer| Arg::Buffer(buffer.as_view().bytes());
     <T> &mut Buffer<T>, |buffer| Arg::Buffer(buffer.as_view().bytes());
     <T> View<'_, T>, |view| Arg::Buffer(view.bytes());
-    <T> ViewMut<'_, T>, |view| Arg::Buffer(view.bytes());
+    <T> ViewMut<'_, T>, |view| Arg::Buffer(view.as_view().bytes());
 }
 
 /// All the explicit arguments of a kernel: a tuple of up to 16 [`AsArg`]s, or a slice of [`Arg`]s.

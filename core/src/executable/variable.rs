@@ -56,7 +56,7 @@ impl Variable {
     /// Fills `out` from the variable, starting `offset` bytes into it.
     pub fn read<T: Element>(&self, offset: usize, out: &mut [T]) -> Result<()> {
         let out = out.as_mut_bytes();
-        self.with_bytes(offset, out.len(), |view| view.read(out))
+        self.with_bytes(offset, out.len(), |view| view.as_view().read(out))
     }
 
     /// Copies `data` into the variable, starting `offset` bytes into it.
@@ -86,7 +86,7 @@ impl Variable {
     ) -> Result<()> {
         // SAFETY: the view is used only under the lock.
         let whole = unsafe { self.view() }?;
-        let range = whole.view(offset..)?.view(..len)?;
+        let range = whole.0.view(offset..)?.view(..len)?;
         // The lock spins, so the long wait comes first.
         range.handle.wait_idle()?;
         let loaded = &self.executable.0;

@@ -122,7 +122,7 @@ impl<T: Element> Buffer<T> {
 
     /// The GPU address. Work that gets at the buffer only through this number is not tracked.
     pub fn address(&self) -> u64 {
-        self.handle.allocation().address()
+        self.as_view().address()
     }
 
     /// Names the buffer in fault reports.

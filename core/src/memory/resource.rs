@@ -43,7 +43,8 @@ impl Resource {
     fn pending(&self, state: &State) -> impl Iterator<Item = (Shared<Timeline>, u64)> {
         self.uses().filter_map(|entry| {
             let timeline = state.timeline(entry.timeline.load(Acquire))?;
-            let end = entry.end.load(Relaxed);
+            // Another queue may just have taken the entry over, with an index of its own.
+            let end = entry.end.load(Acquire).min(timeline.reserved());
             (!timeline.has_retired(end)).then_some((timeline, end))
         })
     }
@@ -119,7 +120,7 @@ impl Handle {
     #[inline]
     pub fn mark(&self, timeline: &Timeline, end: u64) {
         if let Some(entry) = self.0.resource.use_on(timeline) {
-            entry.end.fetch_max(end, Relaxed);
+            entry.end.fetch_max(end, Release);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 use core::marker::PhantomData;
-use core::ops::{Bound, Deref, RangeBounds};
+use core::ops::{Bound, RangeBounds};
 
 use zerocopy::IntoBytes;
 
@@ -20,13 +20,26 @@ pub struct View<'a, T> {
     element: PhantomData<fn() -> T>,
 }
 
-/// A range of a [`Buffer`] that may be written. It does all that a [`View`] does.
+/// A range of a [`Buffer`] that may be written.
+///
+/// A view of it borrows it, so nothing can read the range while it is written:
+///
+/// ```compile_fail,E0502
+/// # fn race(buffer: &mut aqueduct_core::Buffer<u8>) {
+/// let mut range = buffer.as_view_mut();
+/// let reader = range.as_view();
+/// range.write(&[1]);
+/// reader.to_vec();
+/// # }
+/// ```
 pub struct ViewMut<'a, T>(pub(crate) View<'a, T>);
 
 impl<'a, T: Element> View<'a, T> {
     #[inline]
     pub(super) fn whole(handle: &'a Handle, len: usize, read_only: bool) -> Self {
-        Self { handle, offset: 0, len, read_only, element: PhantomData }
+        // An empty buffer starts past the one byte that it holds, so that any access to it faults.
+        let offset = usize::from(len == 0 || size_of::<T>() == 0);
+        Self { handle, offset, len, read_only, element: PhantomData }
     }
 
     /// The number of elements.
@@ -104,22 +117,20 @@ impl<'a, T: Element> View<'a, T> {
 impl<'a, T: Element> ViewMut<'a, T> {
     /// Waits for the work that uses the buffer, then overwrites the range with `data`.
     pub fn write(&mut self, data: &[T]) -> Result<()> {
-        self.check_len(data.len())?;
-        self.handle.wait_idle()?;
-        staging::write(self.bytes(), data.as_bytes())
+        self.0.check_len(data.len())?;
+        self.0.handle.wait_idle()?;
+        staging::write(self.0.bytes(), data.as_bytes())
+    }
+
+    /// The same range, to read.
+    #[inline]
+    pub fn as_view(&self) -> View<'_, T> {
+        self.0
     }
 
     /// The elements before `middle`, and the rest.
     pub fn split_at(self, middle: usize) -> Result<(Self, Self)> {
         Ok((Self(self.0.view(..middle)?), Self(self.0.view(middle..)?)))
-    }
-}
-
-impl<'a, T> Deref for ViewMut<'a, T> {
-    type Target = View<'a, T>;
-
-    fn deref(&self) -> &View<'a, T> {
-        &self.0
     }
 }
 

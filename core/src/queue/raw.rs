@@ -35,7 +35,7 @@ impl Device {
         let is_traced = context.state().tracer.is_on();
         let relay = is_traced.then(|| heap::boxed(Relay::new(self, options)?)).transpose()?;
         let channel = match &relay {
-            Some(relay) => relay.channel().clone(),
+            Some(relay) => relay.timeline().channel.clone(),
             None => Channel::compute(context.state(), self.index(), &options)?,
         };
         let queue = RawQueue { channel, relay, room: Room::new(options.slots.into()), context };
@@ -105,6 +105,7 @@ impl RawQueue {
         let state = self.context.state();
         if !state.space.is_forked() {
             state.close_channel(&self.channel);
+            self.relay.iter().for_each(|relay| relay.timeline().write_off());
         }
     }
 

@@ -6,10 +6,9 @@
 
 use super::channel::RingMemory;
 use super::submission::barrier;
-use super::{Channel, Queue, QueueOptions, WhenFull};
+use super::{Queue, QueueOptions, Timeline, WhenFull};
 use crate::abi::{AmdQueue, DispatchPacket, Packet, PacketType};
 use crate::context::{Lock, State};
-use crate::heap::Shared;
 use crate::platform::FaultReport;
 use crate::{Device, FaultKind, Result, SpanKind, Text, Timing};
 
@@ -31,9 +30,9 @@ impl Relay {
         Ok(Self { front, next: Lock::default(), queue })
     }
 
-    /// The ring that the device reads.
-    pub fn channel(&self) -> &Shared<Channel> {
-        &self.queue.stream.timeline.channel
+    /// The queue that the device reads.
+    pub fn timeline(&self) -> &Timeline {
+        &self.queue.stream.timeline
     }
 
     /// Moves the packets that have been published. A doorbell cannot fail, so a failure ends the
@@ -42,7 +41,8 @@ impl Relay {
         let forward_all = || {
             state.check()?;
             let (ring, mut next) = (self.front.ring(), state.space.lock(&self.next));
-            while let Some(packet) = ring.peek(*next) {
+            while let Some(packet) = ring.peek(*next).filter(|_| !self.timeline().is_written_off())
+            {
                 self.submit(state, packet)?;
                 ring.consume(*next);
                 *next += 1;

@@ -127,6 +127,20 @@ impl Timeline {
         self.retired.load(Acquire) >= end || self.advance() >= end
     }
 
+    /// The end of the last submission.
+    pub fn reserved(&self) -> u64 {
+        self.reserved.load(Relaxed)
+    }
+
+    /// Counts all work as over, because the hardware queue has been stopped.
+    pub fn write_off(&self) {
+        self.retired.store(u64::MAX, Release);
+    }
+
+    pub fn is_written_off(&self) -> bool {
+        self.retired.load(Acquire) == u64::MAX
+    }
+
     pub fn is_drained(&self) -> bool {
         self.has_retired(self.reserved.load(Relaxed))
     }

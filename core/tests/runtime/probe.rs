@@ -13,11 +13,13 @@ pub struct Traits {
     pub shares_blocks: bool,
     pub threads: bool,
     pub events: u64,
+    /// Claims to be a gfx906, whose copy engine cannot wait for a signal by itself.
+    pub gfx906: bool,
 }
 
 impl Default for Traits {
     fn default() -> Self {
-        Self { shares_blocks: false, threads: true, events: u64::MAX }
+        Self { shares_blocks: false, threads: true, events: u64::MAX, gfx906: false }
     }
 }
 
@@ -54,7 +56,10 @@ impl Calls {
 pub fn machine(options: Options, traits: Traits) -> (Machine, Arc<Calls>) {
     let calls =
         Arc::new(Calls { system: Mutex::new(Vec::with_capacity(4096)), ..Calls::default() });
-    let probe = Probe { inner: SoftGpu::new(options).unwrap(), traits, calls: calls.clone() };
+    let gpu = SoftGpu::new(options).unwrap();
+    let mut devices = gpu.devices().to_vec();
+    devices.iter_mut().filter(|_| traits.gfx906).for_each(|info| info.gfx = Gfx::new(9, 0, 6));
+    let probe = Probe { inner: (gpu, devices), traits, calls: calls.clone() };
     (Machine::new(probe).unwrap(), calls)
 }
 
@@ -82,26 +87,26 @@ impl<T> Probe<T> {
     }
 }
 
-unsafe impl Platform for Probe<SoftGpu> {
+unsafe impl Platform for Probe<(SoftGpu, Vec<DeviceInfo>)> {
     fn devices(&self) -> &[DeviceInfo] {
-        self.inner.devices()
+        &self.inner.1
     }
 
     fn open(&self, trust: Trust) -> Result<Box<dyn AddressSpace>> {
-        Ok(self.around((self.system("open").open(trust)?, AtomicU64::new(0))))
+        Ok(self.around((self.system("open").0.open(trust)?, AtomicU64::new(0))))
     }
 
     fn now_ns(&self) -> u64 {
-        self.inner.now_ns()
+        self.inner.0.now_ns()
     }
 
     fn read_clocks(&self, device: usize) -> Result<ClockSample> {
-        self.system("read_clocks").read_clocks(device)
+        self.system("read_clocks").0.read_clocks(device)
     }
 
     fn spawn(&self, work: Box<dyn FnOnce() + Send>) -> Result<Box<dyn Send + Sync>> {
         match self.traits.threads {
-            true => self.system("spawn").spawn(work),
+            true => self.system("spawn").0.spawn(work),
             false => Err(Error::unsupported("no threads")),
         }
     }

@@ -5,6 +5,7 @@ use std::thread;
 
 use aqueduct_core::Condition::Equal;
 use aqueduct_core::Ordering::Release;
+use aqueduct_core::abi::{BarrierPacket, Header, PacketType};
 use aqueduct_core::{AgentCall, ContextOptions, Error, FaultKind, Grid, QueueOptions};
 use aqueduct_soft_gpu::Options;
 
@@ -201,4 +202,20 @@ fn bad_sizes_and_tickets_are_refused() {
         gpu.raw_queue(QueueOptions::default()).unwrap().reserve(2000, None),
         "never fit",
     );
+}
+
+#[test]
+fn a_traced_raw_queue_that_is_dropped_in_flight_frees_its_memory() {
+    let gpu = gpu();
+    let (_trace, shut) = (gpu.context().trace().unwrap(), gpu.signal(1).unwrap());
+    let before = gpu.context().memory_usage().used_bytes;
+    let queue = gpu.raw_queue(QueueOptions::default()).unwrap();
+    let (header, dependencies) = (Header::ordered(PacketType::BarrierAnd), [shut.address(); 5]);
+    let index = queue.reserve(1, None).unwrap();
+    unsafe { queue.publish(index, BarrierPacket { header, dependencies, ..Default::default() }) };
+    queue.ring(index);
+    drop(queue);
+    // The service thread may be looking at the queue for a moment longer.
+    let is_freed = || gpu.context().memory_usage().used_bytes == before;
+    assert!((0..500).any(|_| is_freed() || (thread::sleep(MOMENT), false).1));
 }

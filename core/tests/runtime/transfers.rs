@@ -1,7 +1,10 @@
 //! Copies, beyond what the conformance suite covers.
 
+use std::sync::{Arc, mpsc};
 use std::thread;
 
+use aqueduct_core::Condition::Equal;
+use aqueduct_core::Device;
 use aqueduct_core::{BufferOptions, Location, Rows, Transfer};
 use aqueduct_soft_gpu::Options;
 
@@ -70,4 +73,34 @@ fn bad_transfers_are_refused() {
     assert_refused(strided(3, 3, 4, 3), "end of a source");
     assert_refused(strided(u64::MAX, 1, 0, u64::MAX), "end of a target");
     assert_eq!(strided(3, 2, 4, 4), Ok(()));
+}
+
+/// A fill that its engine's host must hold back until the queue reaches it.
+fn fill_behind_a_barrier(gpu: &Device) -> Vec<u32> {
+    let (queue, gate) = (crate::small_queue(gpu), gpu.signal(1).unwrap());
+    let mut buffer = gpu.zeros(2).unwrap();
+    queue.wait_for_all(&[&gate]).unwrap();
+    queue.fill(&mut buffer, 7).unwrap();
+    gate.store(0, aqueduct_core::Ordering::Release);
+    buffer.to_vec().unwrap()
+}
+
+#[test]
+fn a_copy_that_the_host_holds_back_needs_no_particular_thread() {
+    let old = Traits { gfx906: true, ..Traits::default() };
+    let (gpu, _) = probe::gpu(Options::default(), Traits { threads: false, ..old });
+    assert_eq!(fill_behind_a_barrier(&gpu), [7, 7]);
+
+    let ((gpu, _), (sender, receiver)) = (probe::gpu(Options::default(), old), mpsc::channel());
+    let trigger = gpu.signal(0).unwrap();
+    trigger.on(Equal(0), move |_| sender.send(fill_behind_a_barrier(&gpu)).unwrap()).unwrap();
+    assert_eq!(receiver.recv().unwrap(), [7, 7]);
+}
+
+#[test]
+fn a_copy_that_is_held_back_for_ever_does_not_keep_its_context_open() {
+    let (gpu, calls) = probe::gpu(Options::default(), Traits { gfx906: true, ..Traits::default() });
+    gpu.copy_queue().unwrap().wait_for(&gpu.signal(1).unwrap()).unwrap();
+    drop(gpu);
+    assert_eq!(Arc::strong_count(&calls), 1);
 }
