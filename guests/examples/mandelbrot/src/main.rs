@@ -30,16 +30,15 @@ fn main() -> ExitCode {
         let picture = draw(&renderer, columns, rows * 2, SAMPLES)?;
         let colour = io::stdout().is_terminal() && env::var_os("NO_COLOR").is_none();
         let text = if colour { picture.to_coloured_text() } else { picture.to_plain_text() };
-        match io::stdout().write_all(text.as_bytes()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error.into()),
-            _ => {}
-        }
+        // A reader that has left must not cost the file.
+        let shown = io::stdout().write_all(text.as_bytes());
 
         if let Some(folder) = aqueduct_guest::out_dir() {
             let path = folder.join("mandelbrot.png");
             draw(&renderer, 960, 720, 2)?.save(&path)?;
             eprintln!("Saved {}", path.display());
         }
+        shown.map_err(|error| format!("cannot print the picture: {error}"))?;
         let info = gpu.info()?;
         eprintln!("Drawn by {} ({}). The CPU agrees on every pixel.", info.name, info.target);
         Ok(())
