@@ -212,3 +212,47 @@ fn devices_lists_the_software_gpu() {
     assert!(device["clocks"]["gpu_hz"].as_u64().unwrap() > 0);
     scratch.aqueduct("devices --device 63").fails(&["GPU"]);
 }
+
+#[test]
+fn an_array_of_another_type_than_its_pointer_is_noted() {
+    let scratch = Scratch::default();
+    for (descr, notes) in [("<f4", 0), ("<c8", 0), ("<f8", 1), ("<i4", 1)] {
+        let shape = if descr.ends_with('4') { "(2,)" } else { "(1,)" };
+        scratch.write("x.npy", npy(1, descr, false, shape, &[0; 8]));
+        let launch =
+            format!("launch prebuilt/saxpy.hsaco saxpy {ONE} f32:1 in:x.npy out:y:f32:1 u32:1");
+        let stderr = scratch.aqueduct(&launch).output().unwrap().stderr;
+        assert_eq!(String::from_utf8(stderr).unwrap().matches("argument 2 for f32").count(), notes);
+    }
+}
+
+#[test]
+fn an_empty_buffer_has_no_byte_to_touch() {
+    let gpu =
+        aqueduct_linux::select(aqueduct_linux::Choice::Soft).unwrap().machine.open(0).unwrap();
+    assert_eq!(gpu.context().find(gpu.zeros::<u8>(0).as_ref().unwrap().address()), None);
+    assert_fails(
+        &format!("{PUPPET} store {ONE} out:empty:u32:0 u64:0"),
+        &["past the end", "empty"],
+    );
+}
+
+#[test]
+fn a_reader_that_leaves_costs_no_other_output() {
+    let (scratch, (reader, writer)) = (Scratch::default(), std::io::pipe().unwrap());
+    let outputs = "out:/dev/stdout:u32:1000000 out:a:u32:1 out:b:u32:1 u32:1";
+    let mut launch = scratch.aqueduct(&format!("{PUPPET} add {ONE} {outputs}"));
+    let mut child = launch.stdout(writer).spawn().unwrap();
+    drop(launch);
+    std::io::Read::read_exact(&mut { reader }, &mut [0]).unwrap();
+    assert!(child.wait().unwrap().success());
+    assert_eq!(scratch.files(), ["a", "b"]);
+}
+
+#[test]
+fn the_option_overrides_the_variable_and_an_empty_variable_is_unset() {
+    let scratch = Scratch::default();
+    scratch.aqueduct("devices --device soft").env("AQUEDUCT_DEVICE", "bad").succeeds();
+    scratch.aqueduct("inspect prebuilt/saxpy.hsaco").env("AQUEDUCT_DEVICE", "").succeeds();
+    scratch.aqueduct("devices").env("AQUEDUCT_DEVICE", "bad").fails(&["AQUEDUCT_DEVICE", "bad"]);
+}

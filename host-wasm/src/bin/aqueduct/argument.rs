@@ -1,6 +1,7 @@
 //! Kernel arguments as the command line spells them.
 
 use std::{
+    cmp::Ordering,
     ffi::{OsStr, OsString},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
@@ -47,6 +48,7 @@ impl Argument {
             }
             "inout" => {
                 let (source, destination) = split_paths(rest)?;
+                ensure!(!destination.is_empty(), "the output has no file name");
                 Self::InOut(source.into(), destination.into())
             }
             form => parse_value(form, &rest.to_string_lossy())?,
@@ -75,6 +77,7 @@ pub fn split_layout(word: &OsStr) -> Result<(PathBuf, Layout)> {
     let expected = "an output needs a type and a shape, as in Y.npy:f32:64x32";
     let (rest, shape) = splits(word, b':').next_back().context(expected)?;
     let (path, element) = splits(rest, b':').next_back().context(expected)?;
+    ensure!(!path.is_empty(), "the output has no file name");
     Ok((path.into(), Layout::parse(&element.to_string_lossy(), &shape.to_string_lossy())?))
 }
 
@@ -97,13 +100,17 @@ fn split_paths(both: &OsStr) -> Result<(&OsStr, &OsStr)> {
 fn parse_value(form: &str, text: &str) -> Result<Argument> {
     macro_rules! integer {
         ($type:ty) => {{
-            let value = match text.strip_prefix("0x") {
-                Some(digits) => <$type>::from_str_radix(digits, 16),
-                None => text.parse(),
+            let value = match text.split_once("0x") {
+                Some((sign @ ("" | "-"), digits)) => {
+                    // The zero keeps a sign out of the digits.
+                    <$type>::from_str_radix(&format!("{sign}0{digits}"), 16)
+                }
+                _ => text.parse(),
             };
+            let value = value.ok().filter(|_| !text.ends_with('x'));
             let range =
                 || format!("{form} takes an integer from {} to {}", <$type>::MIN, <$type>::MAX);
-            (Kind::Integer, value.ok().with_context(range)?.to_le_bytes().to_vec())
+            (Kind::Integer, value.with_context(range)?.to_le_bytes().to_vec())
         }};
     }
     macro_rules! float {
@@ -124,7 +131,7 @@ fn parse_value(form: &str, text: &str) -> Result<Argument> {
         "u16" => integer!(u16),
         "u32" => integer!(u32),
         "u64" => integer!(u64),
-        "f16" => float!(f16, text.parse().map(f16::from_f64)),
+        "f16" => float!(f16, text.parse().map(nearest_f16)),
         "f32" => float!(f32, text.parse()),
         "f64" => float!(f64, text.parse()),
         "bytes" => (
@@ -134,6 +141,16 @@ fn parse_value(form: &str, text: &str) -> Result<Argument> {
         _ => bail!("`{form}` is not i8 to i64, u8 to u64, f16, f32, f64, bytes, in, out or inout"),
     };
     Ok(Argument::Value(kind, bytes))
+}
+
+/// `f16::from_f64` can round twice. Rounding to odd first keeps a near tie from becoming one.
+fn nearest_f16(value: f64) -> f16 {
+    let single = value as f32;
+    f16::from_f32(match f64::from(single).partial_cmp(&value) {
+        Some(Ordering::Less) if single.to_bits().is_multiple_of(2) => single.next_up(),
+        Some(Ordering::Greater) if single.to_bits().is_multiple_of(2) => single.next_down(),
+        _ => single,
+    })
 }
 
 #[cfg(test)]
@@ -150,7 +167,11 @@ mod tests {
             ("i8:-2", &[0xfe][..]),
             ("u32:0x1020304", &[4, 3, 2, 1]),
             ("i64:-1", &[0xff; 8]),
+            ("i16:-0x10", &[0xf0, 0xff]),
             ("f16:2.5", &[0x00, 0x41]),
+            // Just above and just below the tie at 1 + 2^-11.
+            ("f16:1.0004883", &[0x01, 0x3c]),
+            ("f16:-1.00048828", &[0x00, 0xbc]),
             ("f32:-inf", &[0, 0, 0x80, 0xff]),
             ("f64:1e0", &[0, 0, 0, 0, 0, 0, 0xf0, 0x3f]),
             ("bytes:00fF", &[0, 0xff]),
@@ -162,6 +183,13 @@ mod tests {
     #[test]
     fn values_that_do_not_fit_are_refused() {
         for word in ["7", "u8:256", "u32:-1", "u32:1.5", "f16:1e6", "f32:1e39", "bytes:0", "f8:1"] {
+            assert!(parse(word).is_err(), "{word}");
+        }
+    }
+
+    #[test]
+    fn malformed_numbers_and_empty_names_are_refused() {
+        for word in ["i32:0x-1", "u32:0x", "u32:10x1", "out::f32:4", "inout:x.npy:"] {
             assert!(parse(word).is_err(), "{word}");
         }
     }

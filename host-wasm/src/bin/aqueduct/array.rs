@@ -73,6 +73,13 @@ impl Layout {
         self.bytes
     }
 
+    /// Whether the elements are of the type with this name, or are bytes or pairs of it.
+    pub fn may_hold(&self, name: &str) -> bool {
+        let Element { kind, bytes } = self.element;
+        let part = if kind == 'c' { Element { kind: 'f', bytes: bytes / 2 } } else { self.element };
+        part == Element::BYTE || Element::named(name) == Some(part)
+    }
+
     fn npy_header(&self) -> Vec<u8> {
         let Element { kind, bytes } = self.element;
         let order = if bytes == 1 { '|' } else { '<' };

@@ -26,7 +26,7 @@ pub struct Events {
 
 impl Events {
     pub fn run(self, device: &DeviceOption) -> Result<ExitCode> {
-        let mut monitor = Monitor::open(match device.device {
+        let mut monitor = Monitor::open(match device.choice()? {
             Choice::Auto => None,
             Choice::Gpu(index) => Some(index),
             Choice::Soft => bail!("the software GPU has no driver, and so no events"),

@@ -41,7 +41,7 @@ impl Exec {
 
         let mut command = Command::new(&self.program);
         command.args(&self.args).env("LD_AUDIT", auditors);
-        command.env(Choice::VARIABLE, device.device.to_string());
+        command.env(Choice::VARIABLE, device.choice()?.to_string());
         if let Some(path) = self.trace.path() {
             let path = std::path::absolute(path)?;
             let folder = path.parent().unwrap_or(&path);

@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File, Permissions},
     io::{self, Read, Write},
-    os::unix::fs::PermissionsExt,
+    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
     path::{Path, PathBuf},
 };
 
@@ -52,7 +52,11 @@ impl Outputs {
     ) -> Result<()> {
         let stage = || {
             if is_stream(path) {
-                return Ok(fill(&mut File::options().append(true).open(path)?)?);
+                // A reader that has seen enough must not cost the other outputs.
+                return match fill(&mut File::options().append(true).open(path)?) {
+                    Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+                    _ => Ok(()),
+                };
             }
             let destination = resolve(path)?;
             ensure!(self.0.iter().all(|(_, other)| *other != destination), "it is named twice");
@@ -84,9 +88,13 @@ fn is_stream(path: &Path) -> bool {
 
 /// The real name of `path`, so that the target of a link is replaced and not the link.
 fn resolve(path: &Path) -> Result<PathBuf> {
-    ensure!(!path.is_dir(), "it is a folder");
-    if path.exists() {
+    ensure!(!path.is_dir() && !path.as_os_str().as_bytes().ends_with(b"/"), "it is a folder");
+    // This also refuses a name that is too long, and a loop of links.
+    if path.try_exists()? {
         return Ok(path.canonicalize()?);
+    }
+    if let Ok(target) = path.read_link() {
+        return resolve(&path.with_file_name("").join(target));
     }
     let path = std::path::absolute(path)?;
     let (folder, name) = path.parent().zip(path.file_name()).context("it names no file")?;
@@ -139,6 +147,21 @@ mod tests {
         assert!(link.is_symlink());
         assert_eq!(fs::read(&target).unwrap(), b"after");
         assert_eq!(target.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
+
+    #[test]
+    fn a_dangling_link_gets_its_target_and_impossible_names_fail_early() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name);
+        std::os::unix::fs::symlink("target", path("link")).unwrap();
+        std::os::unix::fs::symlink("loop", path("loop")).unwrap();
+        for name in ["loop", "new/", &"a".repeat(300)] {
+            Outputs::check([path(name).as_path()]).unwrap_err();
+        }
+        let mut outputs = Outputs::default();
+        outputs.stage(&path("link"), |file| file.write_all(b"new")).unwrap();
+        outputs.commit().unwrap();
+        assert_eq!(fs::read(path("target")).unwrap(), b"new");
     }
 
     #[test]

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use aqueduct_linux::{Arg, Buffer, Device, Error, FaultKind, Grid, Trace};
+use aqueduct_linux::{Arg, Buffer, Device, Error, FaultKind, Grid, Trace, loader::KernelInfo};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use crate::{
@@ -74,8 +74,9 @@ struct Sizes(Vec<u32>);
 
 impl Sizes {
     fn parse(text: &str) -> Result<Self> {
+        let sizes = text.split(',').map(|size| size.trim().parse()).collect::<Result<Vec<_>, _>>();
         let sizes =
-            text.split(',').map(|size| size.trim().parse()).collect::<Result<Vec<_>, _>>()?;
+            sizes.ok().context("sizes are 32-bit numbers with commas between, as in 64,32")?;
         ensure!(sizes.len() <= 3, "there are at most three dimensions");
         Ok(Self(sizes))
     }
@@ -123,6 +124,7 @@ impl Launch {
             queue.synchronize().map(|()| traced("synchronize", start_ns))
         })?;
 
+        note_other_types(kernel.info(), &prepared);
         let mut outputs = Outputs::default();
         self.trace.stage(trace.map(Trace::finish).transpose()?, &mut outputs)?;
         for (argument, prepared) in self.args.iter().zip(prepared) {
@@ -174,6 +176,24 @@ fn prepare<'a>(gpu: &Device, argument: &'a Argument) -> Result<Prepared<'a>> {
         Argument::In(path) | Argument::InOut(path, _) => {
             let Array { layout, data } = Array::read(path, gpu.info().memory_bytes)?;
             labelled(path, gpu.buffer_from(&data), layout)
+        }
+    }
+}
+
+/// A buffer is its bytes, whatever the kernel takes them for. But NumPy's default types rarely suit
+/// a kernel, so say where OpenCL's metadata shows a floating-point pointer of another type.
+fn note_other_types(kernel: &KernelInfo, prepared: &[Prepared]) {
+    for (number, (parameter, prepared)) in (1..).zip(kernel.explicit_args().iter().zip(prepared)) {
+        let wanted = match parameter.type_name {
+            Some("half*") => "f16",
+            Some("float*") => "f32",
+            Some("double*") => "f64",
+            _ => continue,
+        };
+        if matches!(prepared, Prepared::Buffer(_, layout) if !layout.may_hold(wanted)) {
+            crate::tell(format_args!(
+                "note: the kernel took argument {number} for {wanted}, but that array has another type"
+            ));
         }
     }
 }

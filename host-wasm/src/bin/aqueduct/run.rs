@@ -80,7 +80,10 @@ struct Output {
 impl Output {
     /// A file's name may hold colons, so only `.npy:` starts a type and a shape.
     fn new((name, path): (String, PathBuf)) -> Result<Self> {
-        if !path.file_name().is_some_and(|file| file.to_string_lossy().contains(".npy:")) {
+        if !path
+            .file_name()
+            .is_some_and(|file| file.to_string_lossy().to_lowercase().contains(".npy:"))
+        {
             return Ok(Self { name, path, layout: None });
         }
         let (path, layout) = split_layout(path.as_os_str())?;

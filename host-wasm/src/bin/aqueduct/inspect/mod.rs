@@ -9,7 +9,7 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use aqueduct_linux::{
     Error, Text, disassemble,
     loader::{CodeObject, Found, Selection, Target, unpack},
@@ -63,7 +63,11 @@ impl Inspect {
             // Any error ends the walk; the real one is reported below.
             shown.as_ref().map(drop).map_err(|_| Error::Timeout)
         });
-        shown?;
+        // Only a listing may be cut short in silence.
+        shown.map_err(|error| match self.extract {
+            Some(_) => anyhow!("stopped extracting at code object {}: {error:#}", count - 1),
+            None => error,
+        })?;
         read.with_context(|| format!("cannot inspect {}", self.file.display()))?;
         if self.json {
             json::end(&mut out)?;
