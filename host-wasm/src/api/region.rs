@@ -84,7 +84,9 @@ impl Region {
         match &self.memory {
             Memory::Buffer(buffer) => buffer.view(self.range.clone()),
             // SAFETY: see `Region`.
-            Memory::Variable(variable) => unsafe { variable.view() }?.view(self.range.clone()),
+            Memory::Variable(variable) => {
+                View::from(unsafe { variable.view() }?).view(self.range.clone())
+            }
         }
     }
 
