@@ -83,8 +83,8 @@ impl Region {
     pub fn view(&self) -> aqueduct_linux::Result<View<'_, u8>> {
         match &self.memory {
             Memory::Buffer(buffer) => buffer.view(self.range.clone()),
-            // SAFETY: see `Region`.
             Memory::Variable(variable) => {
+                // SAFETY: see `Region`.
                 View::from(unsafe { variable.view() }?).view(self.range.clone())
             }
         }
