@@ -17,6 +17,9 @@ pub trait Driver: Send + Sync {
     /// The queue with this id has faulted, and will never run again.
     fn fault(&self, queue: u32, fault: &Fault) -> Halt;
 
+    /// The address space has stopped, as [`fault`](Self::fault) asked with [`Halt::Space`].
+    fn halted(&self, _fault: &Fault) {}
+
     /// The queue with this id is about to act on something that it has read.
     fn observe(&self, _queue: u32, _seen: Seen<'_>) {}
 }

@@ -321,7 +321,10 @@ impl Turn<'_> {
         if !ended.swap(true, SeqCst) {
             fault.report.device = Some(setup.chip.index);
             match (space.driver().fault(setup.id, &fault), engine) {
-                (Halt::Space, _) => space.halt(),
+                (Halt::Space, _) => {
+                    space.halt();
+                    space.driver().halted(&fault);
+                }
                 (Halt::QueueWithStatus, Engine::Compute(engine)) => {
                     engine.report(self, fault.status)
                 }

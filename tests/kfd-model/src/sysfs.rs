@@ -55,7 +55,8 @@ pub fn publish(machine: &Machine) -> io::Result<PathBuf> {
     if root.exists() {
         return Ok(root);
     }
-    let draft = root.with_extension(std::process::id().to_string());
+    // SAFETY: `gettid` has no preconditions. No two live threads of any processes share an id.
+    let draft = root.with_extension(unsafe { libc::gettid() }.to_string());
     for (place, text) in files {
         let path = draft.join(place);
         match text {
@@ -72,7 +73,7 @@ pub fn publish(machine: &Machine) -> io::Result<PathBuf> {
         std::os::unix::fs::symlink("/dev/null", draft.join(node))?;
     }
     if fs::rename(&draft, &root).is_err() {
-        // Another process was faster.
+        // Another thread or process was faster.
         fs::remove_dir_all(draft)?;
     }
     Ok(root)

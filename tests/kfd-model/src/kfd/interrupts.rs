@@ -89,6 +89,13 @@ impl Driver for InterruptHandler {
         self.events.interrupt(event_id);
     }
 
+    /// The kernel evicts the queues first, so whoever hears of a fault finds them stopped.
+    fn halted(&self, fault: &Fault) {
+        if let FaultKind::Memory { address, access } = fault.report.kind {
+            self.signal_vm_fault(address, access, fault.is_mapped);
+        }
+    }
+
     fn fault(&self, doorbell_id: u32, fault: &Fault) -> Halt {
         let (queue, report) = (self.queue(doorbell_id), &fault.report);
         self.model.log.record(|| {
@@ -100,10 +107,7 @@ impl Driver for InterruptHandler {
             FaultKind::Memory { address, .. } if address >> 48 != 0 && report.pc.is_some() => {
                 from_wave(WAVE_APERTURE_VIOLATION)
             }
-            FaultKind::Memory { address, access } => {
-                self.signal_vm_fault(address, access, fault.is_mapped);
-                return Halt::Space;
-            }
+            FaultKind::Memory { .. } => return Halt::Space,
             FaultKind::Trap => from_wave(WAVE_TRAP),
             FaultKind::Instruction => from_wave(WAVE_ILLEGAL_INSTRUCTION),
             FaultKind::Violation => from_wave(WAVE_MEMORY_VIOLATION),
