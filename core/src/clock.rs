@@ -40,15 +40,18 @@ impl Clocks {
     }
 
     /// Converts at the rate measured since `earlier`, which takes out a steady drift. Where the
-    /// two snapshots are too close to beat a crystal's tolerance, it uses the nominal rate.
+    /// two snapshots are too close to beat a crystal's tolerance, or the counter was evidently
+    /// reset or stopped between them, it uses the nominal rate.
     pub fn converter_since(&self, earlier: &Self) -> TickConverter {
         const CRYSTAL_PPB: u64 = 100_000;
         let ns = self.cpu_ns.saturating_sub(earlier.cpu_ns);
         let ticks = self.gpu_ticks.saturating_sub(earlier.gpu_ticks);
         let doubt_ns = self.doubt_ns().saturating_add(earlier.doubt_ns());
         let doubt_ppb = scale_up(doubt_ns, NS_PER_SECOND, ns.max(1));
-        if ticks == 0 || doubt_ppb > CRYSTAL_PPB {
-            return self.converter();
+        let nominal = self.converter();
+        let is_broken = nominal.duration_ns(ticks).abs_diff(ns) > ns / 100;
+        if ticks == 0 || is_broken || doubt_ppb > CRYSTAL_PPB {
+            return nominal;
         }
         TickConverter::new(self, ns, ticks, doubt_ppb)
     }
@@ -109,10 +112,9 @@ impl TickConverter {
         core::hint::select_unpredictable(tick < self.anchor_tick, before, after)
     }
 
-    /// The converter to a clock that is `ns` ahead, with wrapping.
-    #[inline]
-    pub fn shifted(self, ns: u64) -> Self {
-        Self { anchor_ns: self.anchor_ns.wrapping_add(ns), ..self }
+    /// The converter to another clock, which read `anchor_ns` at the snapshot.
+    pub(crate) fn anchored_at(self, anchor_ns: u64) -> Self {
+        Self { anchor_ns, ..self }
     }
 
     /// [Converts](Self::convert) each of `ticks` in place.

@@ -19,7 +19,7 @@ pub unsafe extern "C" fn aqueduct_convert_ticks(agent: u64, ticks: *mut u64, cou
         require(!ticks.is_null(), Status::INVALID_ARGUMENT)?;
         // SAFETY: the caller vouches for the array.
         let ticks = unsafe { std::slice::from_raw_parts_mut(ticks, count) };
-        rt.raw.converter_until_now(device)?.shifted(rt.clock.origin).convert_all(ticks);
+        rt.raw.converter_until_now(device)?.convert_all(ticks);
         Ok(())
     });
     status.0

@@ -96,9 +96,9 @@ fn describe(attribute: u32, value: Answer) -> Outcome {
 }
 
 export!(
-    fn hsa_system_get_info(rt: &Runtime, attribute: u32, value: Answer) -> Outcome {
+    fn hsa_system_get_info(_rt: &Runtime, attribute: u32, value: Answer) -> Outcome {
         match attribute {
-            system::TIMESTAMP => value.put(rt.now()),
+            system::TIMESTAMP => value.put(aqueduct_linux::system_ns()),
             _ => describe(attribute, value),
         }
     }

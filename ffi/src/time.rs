@@ -1,48 +1,24 @@
 //! The system's timestamps, and those of dispatches and copies.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
-use aqueduct_linux::{Clocks, Machine};
+use aqueduct_linux::Clocks;
 
 use crate::abi::{Interval, Out, Outcome, Required, Status};
 use crate::runtime::Runtime;
 
-pub struct Clock {
-    /// Added to the machine's clock. Clients compare timestamps with the system's own clocks, so
-    /// ours start from the one that ROCR uses.
-    pub origin: u64,
-    machine: Machine,
-    pub times_copies: AtomicBool,
-}
-
-impl Clock {
-    pub fn new(machine: &Machine) -> Self {
-        let mut boot = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: it only fills in the structure.
-        unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, &mut boot) };
-        let since_boot = boot.tv_sec as u64 * Clocks::HOST_HZ + boot.tv_nsec as u64;
-        let origin = since_boot.wrapping_sub(machine.now_ns());
-        Self { origin, machine: machine.clone(), times_copies: false.into() }
-    }
-}
-
 impl Runtime {
-    #[inline]
-    pub fn now(&self) -> u64 {
-        self.clock.machine.now_ns().wrapping_add(self.clock.origin)
-    }
-
     /// `hsa_amd_clock_counters_t`: a GPU's ticks, the CPU's clock, the system's and its rate.
     pub fn clock_counters(&self, device: usize) -> Outcome<[u64; 4]> {
-        let Clocks { gpu_ticks, cpu_ns, .. } = self.machine().clocks(device)?;
-        Ok([gpu_ticks, cpu_ns, cpu_ns.wrapping_add(self.clock.origin), Clocks::HOST_HZ])
+        let Clocks { gpu_ticks, cpu_ns, system_ns, .. } = self.machine().clocks(device)?;
+        Ok([gpu_ticks, cpu_ns, system_ns, Clocks::HOST_HZ])
     }
 
     /// Turns ticks of `device`, of which none is far ahead of `newest`, into timestamps.
     #[inline]
     fn convert(&self, device: usize, newest: u64, ticks: &mut [u64]) -> Outcome {
-        self.raw.converter(device, newest)?.shifted(self.clock.origin).convert_all(ticks);
+        self.raw.converter(device, newest)?.convert_all(ticks);
         Ok(())
     }
 
@@ -80,7 +56,7 @@ export!(
     }
 
     fn hsa_amd_profiling_async_copy_enable(rt: &Runtime, enable: bool) -> Outcome {
-        rt.clock.times_copies.store(enable, Relaxed);
+        rt.times_copies.store(enable, Relaxed);
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use std::{env, fmt, str::FromStr};
 
 use aqueduct_core::{Device, Error, Machine, Result, Text};
-use aqueduct_soft_gpu::{Options, SoftGpu};
+use aqueduct_soft_gpu::{HostBoard, Options, SoftGpu};
 
 use crate::Kfd;
 
@@ -79,7 +79,10 @@ pub fn select(choice: Choice) -> Result<Selection> {
     let fell_back = choice == Choice::Auto && kfd.is_none();
     let machine = match kfd {
         Some(kfd) => Machine::new(kfd)?,
-        None => Machine::new(SoftGpu::new(Options::default())?)?,
+        None => {
+            let board = HostBoard::with_system_clock(crate::system_ns);
+            Machine::new(SoftGpu::on_board(board, Options::default())?)?
+        }
     };
     machine.device_info(device)?;
     crate::dump::Dump::from_env()?.map_or(Ok(()), |dump| machine.observe_loads(dump))?;

@@ -16,4 +16,4 @@ pub use aqueduct_core::*;
 pub use aqueduct_soft_gpu as soft_gpu;
 pub use choice::{Choice, Selection, open, select};
 pub use disassembly::disassemble;
-pub use kfd::{Kfd, smi};
+pub use kfd::{Kfd, smi, system_ns};

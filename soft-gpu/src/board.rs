@@ -12,6 +12,11 @@ pub trait Board: Send + Sync + 'static {
     /// A monotonic clock.
     fn now_ns(&self) -> u64;
 
+    /// A clock that goes on while the machine is suspended, if the board has one.
+    fn system_ns(&self) -> Option<u64> {
+        None
+    }
+
     /// Idles while `word` holds `seen`, until `deadline_ns` at the latest. It may return at any
     /// time before, so "wait for the next interrupt" will do.
     fn idle(&self, _word: &WaitWord, _seen: u32, _deadline_ns: Option<u64>) {

@@ -14,6 +14,7 @@ use crate::{Board, WaitWord};
 #[derive(Debug)]
 pub struct HostBoard {
     started: Instant,
+    system_clock: Option<fn() -> u64>,
     process: u32,
     /// Words share these by address. A collision costs only a needless wake-up.
     rooms: [(Mutex<()>, Condvar); 31],
@@ -21,11 +22,17 @@ pub struct HostBoard {
 
 impl Default for HostBoard {
     fn default() -> Self {
-        Self { started: Instant::now(), process: std::process::id(), rooms: Default::default() }
+        let (started, process) = (Instant::now(), std::process::id());
+        Self { started, system_clock: None, process, rooms: Default::default() }
     }
 }
 
 impl HostBoard {
+    /// A board whose [`system_ns`](Board::system_ns) is `clock`. The standard library has none.
+    pub fn with_system_clock(clock: fn() -> u64) -> Self {
+        Self { system_clock: Some(clock), ..Self::default() }
+    }
+
     fn room(&self, word: &WaitWord) -> &(Mutex<()>, Condvar) {
         &self.rooms[core::ptr::from_ref(word).addr() % self.rooms.len()]
     }
@@ -34,6 +41,10 @@ impl HostBoard {
 impl Board for HostBoard {
     fn now_ns(&self) -> u64 {
         self.started.elapsed().as_nanos() as u64
+    }
+
+    fn system_ns(&self) -> Option<u64> {
+        self.system_clock.map(|clock| clock())
     }
 
     fn idle(&self, word: &WaitWord, seen: u32, deadline_ns: Option<u64>) {

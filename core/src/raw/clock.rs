@@ -1,4 +1,4 @@
-//! Converters that keep up with a device's drift by themselves.
+//! Converters to the system's clock, which keep up with a device's drift by themselves.
 
 use super::RawContext;
 use crate::{Clocks, Result, TickConverter};
@@ -6,6 +6,9 @@ use crate::{Clocks, Result, TickConverter};
 /// How many times a second a converter may need a new snapshot. Crystals that are 100 parts per
 /// million apart drift by 6 µs in between, and far less once their rate has been measured.
 const SNAPSHOTS_PER_SECOND: u64 = 16;
+
+/// A snapshot that takes longer than this was probably interrupted, and is taken again.
+const USUAL_SKEW_NS: u64 = 20_000;
 
 #[derive(Clone, Copy)]
 pub(super) struct Calibration {
@@ -16,8 +19,8 @@ pub(super) struct Calibration {
 }
 
 impl RawContext {
-    /// A converter for the ticks of `device` up to `newest_tick`. It reads the clocks only if the
-    /// last one would have to look far ahead.
+    /// A converter to [`Clocks::system_ns`], for the ticks of `device` up to `newest_tick`. It reads
+    /// the clocks only if the last one would have to look far ahead.
     #[inline]
     pub fn converter(&self, device: usize, newest_tick: u64) -> Result<TickConverter> {
         self.converter_if(device, move |known| newest_tick <= known.last_good_tick)
@@ -60,11 +63,14 @@ impl RawContext {
         if let Some(known) = known.filter(is_good) {
             return Ok(known.converter);
         }
-        let now = machine.clocks(device)?;
+        let mut now = machine.clocks(device)?;
+        if now.skew_ns > USUAL_SKEW_NS {
+            now = core::cmp::min_by_key(now, machine.clocks(device)?, |clocks| clocks.skew_ns);
+        }
         let first = known.map_or(now, |known| known.first);
         let last_good_tick = now.gpu_ticks.saturating_add(now.gpu_hz / SNAPSHOTS_PER_SECOND);
         let last_good_ns = now.cpu_ns.saturating_add(Clocks::HOST_HZ / SNAPSHOTS_PER_SECOND);
-        let converter = now.converter_since(&first);
+        let converter = now.converter_since(&first).anchored_at(now.system_ns);
         *known = Some(Calibration { first, converter, last_good_tick, last_good_ns });
         Ok(converter)
     }

@@ -9,6 +9,7 @@ mod copy;
 mod locked;
 mod memory;
 mod pool;
+mod read_order;
 mod signal;
 mod virtual_memory;
 mod wait;
@@ -41,6 +42,7 @@ pub struct RawContext {
     ranges: Lock<virtual_memory::Ranges>,
     /// The context's, one step nearer for the calls that take nanoseconds.
     space: Shared<Space>,
+    read_order: read_order::ReadOrder,
     /// It owns the host memory that is no particular device's.
     home: Device,
 }
@@ -64,6 +66,7 @@ impl RawContext {
             locked: Lock::default(),
             ranges: Lock::default(),
             space: home.context().state().space.clone(),
+            read_order: read_order::ReadOrder::of_this_processor(),
             home,
         })
     }

@@ -8,7 +8,7 @@ use core::sync::atomic::compiler_fence;
 use super::RawContext;
 use crate::Result;
 use crate::abi::AmdSignal;
-use crate::context::{Line, Space};
+use crate::context::Line;
 use crate::memory::{Mapped, speculation_fence, write_combining_fence};
 use crate::signal::SignalCell;
 use crate::sync::{AtomicI64, AtomicU64, Ordering::*};
@@ -29,7 +29,7 @@ pub enum Notice {
 #[derive(Clone, Copy)]
 pub struct RawSignal<'a> {
     memory: Mapped<'a>,
-    space: &'a Space,
+    raw: &'a RawContext,
 }
 
 impl RawContext {
@@ -75,7 +75,7 @@ impl RawContext {
 
     #[inline]
     fn signal_at<'a>(&'a self, memory: Mapped<'a>) -> RawSignal<'a> {
-        RawSignal { memory, space: &self.space }
+        RawSignal { memory, raw: self }
     }
 }
 
@@ -124,23 +124,20 @@ impl<'a> RawSignal<'a> {
         // announced itself may go unseen while the value is still on its way to it. So whoever
         // sleeps on a raw signal takes a second look: see `SECOND_LOOK`.
         compiler_fence(SeqCst);
-        self.space.wake_sleepers_unfenced(self.handle());
+        self.raw.space.wake_sleepers_unfenced(self.handle());
     }
 
     /// Changes the value and wakes whoever sleeps on it. `change` is one sequentially consistent
     /// read-modify-write, which makes this both an acquire and a release.
     #[inline]
     pub fn update<R>(self, change: impl FnOnce(&AtomicI64) -> R) -> R {
-        // There a locked instruction is a full fence, which drains write-combining buffers too.
-        const IS_FENCE: bool = cfg!(target_arch = "x86_64");
-        if !IS_FENCE {
+        // There a locked instruction drains the write-combining buffers by itself.
+        if !cfg!(target_arch = "x86_64") {
             write_combining_fence();
         }
         let outcome = change(self.value());
-        if !IS_FENCE {
-            speculation_fence();
-        }
-        self.space.wake_sleepers_unfenced(self.handle());
+        self.raw.read_order.after_update();
+        self.raw.space.wake_sleepers_unfenced(self.handle());
         outcome
     }
 

@@ -4,7 +4,6 @@ use core::time::Duration;
 
 use super::{Notice, Pinned, RawContext, RawSignal};
 use crate::context::{Action, Asleep, Wake, Watched};
-use crate::memory::speculation_fence;
 use crate::sync::Ordering::Acquire;
 use crate::{Condition, Error, Fault, Result, heap};
 
@@ -36,7 +35,7 @@ impl RawContext {
     /// As [`Signal::wait`](crate::Signal::wait), with the ordering of [`RawSignal::acquire`].
     #[inline]
     pub fn wait(&self, signal: RawSignal, condition: Condition, patience: Patience) -> Result<i64> {
-        self.wait_relaxed(signal, condition, patience).inspect(|_| speculation_fence())
+        self.wait_relaxed(signal, condition, patience).inspect(|_| self.read_order.after_wait())
     }
 
     /// As [`wait`](Self::wait), without ordering later reads of write-combining memory.

@@ -83,6 +83,13 @@ fn measuring_the_rate_beats_the_nominal_one() {
 }
 
 #[test]
+fn a_counter_that_was_reset_keeps_its_nominal_rate() {
+    let first = clocks(500_000_000, 100_000_000, 5_000_000_000, 100);
+    let after_resume = clocks(600_000_000, 100_000_000, 60_000_000_000, 100);
+    assert_eq!(after_resume.converter_since(&first).convert(700_000_000), 61_000_000_000);
+}
+
+#[test]
 fn a_clock_without_a_rate_is_refused() {
     let sample = ClockSample { gpu_ticks: 1, gpu_hz: 0, cpu_ns: 1, system_ns: 1 };
     crate::assert_refused(Clocks::new(sample, 0), "rate");

@@ -1,15 +1,15 @@
 //! The raw layer. The HSA library's tests drive the rest of it.
 
 use std::collections::HashSet;
-use std::sync::mpsc;
+use std::sync::{atomic::AtomicU64, mpsc};
 use std::thread;
 
 use aqueduct_core::Condition::{Equal, Less};
 use aqueduct_core::Ordering::SeqCst;
 use aqueduct_core::platform::{BlockFlags, BlockRequest, Location};
 use aqueduct_core::raw::{Notice, Patience, RawContext, RawCopy, Rights};
-use aqueduct_core::{Error, Role};
-use aqueduct_soft_gpu::{Options, SoftGpu};
+use aqueduct_core::{Error, Machine, Role};
+use aqueduct_soft_gpu::{HostBoard, Options, SoftGpu};
 use proptest::prelude::*;
 
 use crate::probe::{self, Traits};
@@ -39,6 +39,21 @@ proptest! {
         for handle in made {
             prop_assert_eq!(raw.signal(handle).map(|it| it.acquire()), live.get(&handle).map(|_| 7));
         }
+    }
+}
+
+#[test]
+fn converters_follow_the_system_clock_when_it_jumps() {
+    static SYSTEM_NS: AtomicU64 = AtomicU64::new(0);
+    let board = HostBoard::with_system_clock(|| SYSTEM_NS.load(SeqCst));
+    let machine = Machine::new(SoftGpu::on_board(board, Options::default()).unwrap()).unwrap();
+    let raw = RawContext::new(machine.open(0).unwrap()).unwrap();
+    for system_ns in [1 << 40, 1 << 50] {
+        SYSTEM_NS.store(system_ns, SeqCst);
+        let before = machine.clocks(0).unwrap().gpu_ticks;
+        let converter = raw.converter(0, u64::MAX).unwrap();
+        let after = machine.clocks(0).unwrap().gpu_ticks;
+        assert!((converter.convert(before)..=converter.convert(after)).contains(&system_ns));
     }
 }
 

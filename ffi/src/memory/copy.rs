@@ -38,7 +38,7 @@ impl<'a> Order<'a> {
     }
 
     fn on_gpu(&self, rt: &'a Runtime, device: usize, copy: RawCopy) -> Result<()> {
-        let timed = rt.clock.times_copies.load(Relaxed);
+        let timed = rt.times_copies.load(Relaxed);
         // SAFETY: the program keeps the memory and the signals until the copy has finished.
         unsafe { rt.raw.copy_async(device, copy, self.after.iter().copied(), self.done, timed) }
     }

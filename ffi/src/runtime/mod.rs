@@ -17,7 +17,7 @@ use aqueduct_linux::raw::RawContext;
 use aqueduct_linux::{Machine, Text};
 
 use crate::abi::{Outcome, Status, require};
-use crate::{code, memory, queue, signal, time, topology};
+use crate::{code, memory, queue, signal, topology};
 
 /// All that lives from `hsa_init` to `hsa_shut_down`.
 pub struct Runtime {
@@ -26,7 +26,7 @@ pub struct Runtime {
     pub code: code::Tables,
     pub memory: memory::Tables,
     pub groups: signal::Groups,
-    pub clock: time::Clock,
+    pub times_copies: AtomicBool,
     faults: fault::Faults,
     trace: trace::TraceFile,
     pub raw: RawContext,
@@ -55,7 +55,7 @@ impl Runtime {
             code: Default::default(),
             memory: Default::default(),
             groups: Default::default(),
-            clock: time::Clock::new(&machine),
+            times_copies: Default::default(),
             faults: Default::default(),
             trace: trace::TraceFile::from_env(raw.context())?,
             raw,

@@ -40,17 +40,39 @@ fn wait_for_one(
     })
 }
 
-/// Signals with their conditions. One whose condition is unknown counts as absent.
-#[inline]
-fn entries<'a>(
+/// Signals with their conditions, as C passes them.
+struct Set<'a> {
     signals: &'a [u64],
+    kinds: &'a [u32],
+    operands: &'a [i64],
+}
+
+impl<'a> Set<'a> {
+    #[inline]
+    fn new(signals: &'a [u64], kinds: Array<'a, u32>, operands: Array<'a, i64>) -> Outcome<Self> {
+        let count = signals.len();
+        Ok(Self { signals, kinds: kinds.slice(count)?, operands: operands.slice(count)? })
+    }
+
+    /// A signal whose condition is unknown counts as absent.
+    #[inline]
+    fn entries(self) -> impl Iterator<Item = (u64, Condition)> + Clone {
+        let conditions = self.kinds.iter().zip(self.operands);
+        self.signals.iter().zip(conditions).map(|(signal, (kind, operand))| {
+            to_condition(*kind, *operand).map_or((0, Condition::Equal(0)), |it| (*signal, it))
+        })
+    }
+}
+
+#[inline]
+fn wait_for_many<'a, T>(
+    signals: Outcome<&'a [u64]>,
     kinds: Array<'a, u32>,
     operands: Array<'a, i64>,
-) -> Outcome<impl Iterator<Item = (u64, Condition)> + Clone> {
-    let conditions = kinds.slice(signals.len())?.iter().zip(operands.slice(signals.len())?);
-    Ok(signals.iter().zip(conditions).map(|(signal, (kind, operand))| {
-        to_condition(*kind, *operand).map_or((0, Condition::Equal(0)), |it| (*signal, it))
-    }))
+    wait: impl FnOnce(&RawContext, Set<'a>) -> Result<T>,
+) -> Option<T> {
+    let (rt, set) = (current()?, Set::new(signals.ok()?, kinds, operands).ok()?);
+    wait(&rt.raw, set).map_err(|error| rt.settle(error)).ok()
 }
 
 fn wait_for_group(
@@ -62,7 +84,8 @@ fn wait_for_group(
 ) -> Outcome {
     let signals = lock(&rt.groups.0).get(&group).cloned().ok_or(Status::INVALID_SIGNAL_GROUP)?;
     let (signal, value) = (signal.required()?, value.required()?);
-    let met = rt.raw.wait_any(entries(&signals, kinds, operands)?, patience(u64::MAX, state));
+    let set = Set::new(&signals, kinds, operands)?;
+    let met = rt.raw.wait_any(set.entries(), patience(u64::MAX, state));
     let (index, seen) = met.inspect_err(|error| rt.settle(error.clone()))?.required()?;
     rt.raw.signal(signals[index]).map(RawSignal::acquire);
     signal.write(signals[index]);
@@ -101,12 +124,10 @@ export_plain!(
         state: u32,
         value: Out<i64>,
     ) -> u32 {
-        let wait = || {
-            let (rt, set) =
-                (current()?, entries(signals.slice(count).ok()?, kinds, operands).ok()?);
-            rt.raw.wait_any(set, patience(timeout, state)).map_err(|error| rt.settle(error)).ok()?
-        };
-        let Some((index, seen)) = wait() else { return NONE };
+        let met = wait_for_many(signals.slice(count), kinds, operands, |raw, set| {
+            raw.wait_any(set.entries(), patience(timeout, state))
+        });
+        let Some((index, seen)) = met.flatten() else { return NONE };
         value.map(|value| value.write(seen));
         index as u32
     }
@@ -120,13 +141,10 @@ export_plain!(
         state: u32,
         values: Array<i64>,
     ) -> u32 {
-        let wait = || {
-            let (rt, set) =
-                (current()?, entries(signals.slice(count).ok()?, kinds, operands).ok()?);
-            let met = |index, value| values.set(index, value);
-            rt.raw.wait_all(set, patience(timeout, state), met).map_err(|e| rt.settle(e)).ok()
-        };
-        wait().map_or(NONE, |()| 0)
+        let met = wait_for_many(signals.slice(count), kinds, operands, |raw, set| {
+            raw.wait_all(set.entries(), patience(timeout, state), |at, seen| values.set(at, seen))
+        });
+        met.map_or(NONE, |()| 0)
     }
 );
 

@@ -2,7 +2,7 @@
 
 use aqueduct_core::platform::ClockSample;
 use aqueduct_core::{Error, Result};
-use nix::{sys::time::TimeSpec, time::ClockId};
+use nix::libc;
 
 use super::details;
 use super::file::DeviceFile;
@@ -11,8 +11,22 @@ use super::uapi::GetClockCounters;
 
 /// The clock that the driver samples beside a GPU's.
 pub fn now_ns() -> u64 {
-    let ns = |time: TimeSpec| time.tv_sec() as u64 * 1_000_000_000 + time.tv_nsec() as u64;
-    ClockId::CLOCK_MONOTONIC_RAW.now().map_or(0, ns)
+    read(libc::CLOCK_MONOTONIC_RAW)
+}
+
+/// The clock of [`Clocks::system_ns`](aqueduct_core::Clocks::system_ns): `CLOCK_BOOTTIME`.
+#[inline]
+pub fn system_ns() -> u64 {
+    read(libc::CLOCK_BOOTTIME)
+}
+
+/// nix's wrapper copies the result in a way that stalls, and so takes a tenth longer.
+#[inline]
+fn read(clock: libc::clockid_t) -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it only fills in the structure.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
 pub fn sample(kfd: &DeviceFile, gpu: &Gpu, gpu_hz: u64) -> Result<ClockSample> {

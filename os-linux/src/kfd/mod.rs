@@ -23,6 +23,8 @@ mod topology;
 mod trap;
 mod uapi;
 
+pub use clock::system_ns;
+
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use aqueduct_core::platform::{

@@ -145,9 +145,10 @@ unsafe impl Platform for SoftGpu {
     }
 
     fn read_clocks(&self, device: usize) -> Result<ClockSample> {
-        let ns = self.now_ns();
-        let gpu_ticks = self.hardware.chip(device)?.ticks_at(ns);
-        Ok(ClockSample { gpu_ticks, gpu_hz: CLOCK_HZ.into(), cpu_ns: ns, system_ns: ns })
+        let cpu_ns = self.now_ns();
+        let system_ns = self.device.board().system_ns().unwrap_or(cpu_ns);
+        let gpu_ticks = self.hardware.chip(device)?.ticks_at(cpu_ns);
+        Ok(ClockSample { gpu_ticks, gpu_hz: CLOCK_HZ.into(), cpu_ns, system_ns })
     }
 
     fn spawn(&self, work: Box<dyn FnOnce() + Send>) -> Result<Box<dyn Send + Sync>> {
