@@ -9,7 +9,7 @@ use std::{
 
 fn main() {
     let id = setting("AQUEDUCT_BUILD_ID").unwrap_or_else(|| {
-        let (commit, state) = checkout().or_else(package).unwrap_or(("unknown".into(), "no git"));
+        let (commit, state) = package().or_else(checkout).unwrap_or(("unknown".into(), "no git"));
         format!("commit {commit}, built {}, {state}", date())
     });
     assert!(!id.contains(char::is_control), "AQUEDUCT_BUILD_ID must be one line of text");
@@ -62,7 +62,8 @@ fn checkout() -> Option<(String, &'static str)> {
     Some((commit, "clean"))
 }
 
-/// The commit that `cargo package` recorded.
+/// The commit that `cargo package` recorded. It comes first, because a folder of vendored crates
+/// can be a repository of its own.
 fn package() -> Option<(String, &'static str)> {
     let record = fs::read_to_string(".cargo_vcs_info.json").ok()?;
     let commit = record.split_once("\"sha1\": \"")?.1.get(..12)?;

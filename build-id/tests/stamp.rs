@@ -21,7 +21,11 @@ fn the_stamp_follows_the_source() {
         fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
         fs::write(root.join(name), text).unwrap();
     };
-    write("build-id/Cargo.toml", include_str!("../Cargo.toml").split("[dev-").next().unwrap());
+    write(
+        "build-id/Cargo.toml",
+        r#"package = { name = "aqueduct-build-id", edition = "2024" }
+        build-dependencies.humantime = "2""#,
+    );
     write("build-id/build.rs", include_str!("../build.rs"));
     write("build-id/src/lib.rs", include_str!("../src/lib.rs"));
     write("src/main.rs", "use aqueduct_build_id as _; fn main() {}");
@@ -30,8 +34,7 @@ fn the_stamp_follows_the_source() {
         "Cargo.toml",
         r#"package = { name = "program", edition = "2024" }
         dependencies.aqueduct-build-id.path = "build-id"
-        workspace.lints = {}
-        workspace.package = { version = "1.0.0", edition = "2024", rust-version = "1.85", license = "MIT" }
+        workspace = {}
         profile.release.strip = true"#,
     );
 
@@ -65,4 +68,10 @@ fn the_stamp_follows_the_source() {
     expect("dirty");
     git(&["commit", "-am", "third"]);
     expect("clean");
+
+    // A package keeps its own commit in somebody else's repository.
+    let record = r#"{ "git": { "sha1": "0123456789abcdef0123456789abcdef01234567" } }"#;
+    write("build-id/.cargo_vcs_info.json", record);
+    let packaged = stamp(&[("SOURCE_DATE_EPOCH", "0")]);
+    assert_eq!(packaged, "commit 0123456789ab, built 1970-01-01T00:00:00Z, clean");
 }
