@@ -1,10 +1,13 @@
 //! `aqueduct exec`: runs a HIP, OpenMP or other HSA program on our library.
 
-use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
-use std::{env, fs};
+use std::{
+    env,
+    ffi::OsString,
+    fs,
+    os::unix::process::CommandExt,
+    path::{Path, PathBuf},
+    process::{Command, ExitCode},
+};
 
 use anyhow::{Context, Result, bail};
 use aqueduct_linux::{Choice, chrome_trace};
@@ -23,6 +26,7 @@ pub struct Exec {
     #[command(flatten)]
     trace: TraceOption,
     /// The program
+    #[arg(value_hint = clap::ValueHint::CommandName)]
     program: OsString,
     /// Its arguments
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
@@ -62,8 +66,9 @@ impl Exec {
         match PLACES.iter().find_map(|place| fs::canonicalize(folder.join(place)).ok()) {
             Some(path) => Ok(path),
             None => bail!(
-                "{} has no {}, which `cargo install` leaves out. Run `cargo build --release` in \
-                 Aqueduct's source, and copy it there from target/release or name it with --library",
+                "{} has no {}, which `cargo install` leaves out. Install the release archive or \
+                 the .deb; or run `cargo build --release` in Aqueduct's source, and copy it there \
+                 from target/release or name it with --library",
                 folder.display(),
                 PLACES[0],
             ),

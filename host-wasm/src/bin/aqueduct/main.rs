@@ -5,11 +5,13 @@ mod array;
 mod device;
 mod devices;
 mod events;
+mod examples;
 mod exec;
 mod files;
 mod inspect;
 mod launch;
 mod progress;
+mod reference;
 mod run;
 mod selftest;
 mod trace;
@@ -25,7 +27,7 @@ use clap::{Parser, Subcommand};
 
 use crate::device::DeviceOption;
 
-/// Runs AMD GPU kernels without ROCm, from sandboxed WebAssembly guests or from the shell.
+/// Run AMD GPU kernels without ROCm, from sandboxed WebAssembly guests or from the shell.
 #[derive(Parser)]
 #[command(name = "aqueduct", version = aqueduct_linux::VERSION)]
 struct Cli {
@@ -44,6 +46,9 @@ enum Command {
     Devices(devices::Devices),
     Events(events::Events),
     Selftest(selftest::Selftest),
+    Examples(examples::Examples),
+    Completions(reference::Completions),
+    Manual(reference::Manual),
 }
 
 fn main() -> ExitCode {
@@ -56,6 +61,9 @@ fn main() -> ExitCode {
         Command::Devices(command) => command.run(&device),
         Command::Events(command) => command.run(&device),
         Command::Selftest(command) => command.run(&device),
+        Command::Examples(command) => command.run(),
+        Command::Completions(command) => command.run(),
+        Command::Manual(command) => command.run(),
     };
     result.unwrap_or_else(|error| {
         // The reader of stdout has seen enough, as `head` does.
