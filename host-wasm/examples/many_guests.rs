@@ -18,7 +18,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 fn serve(choice: Choice) -> Result<Vec<String>, Box<dyn Error>> {
-    let prebuilt = Path::new(env!("CARGO_MANIFEST_DIR")).join("../guests/prebuilt");
+    let prebuilt = Path::new(env!("CARGO_MANIFEST_DIR")).join("prebuilt");
     let code = Bytes::from(fs::read(prebuilt.join("saxpy.hsaco"))?);
     let gpu = aqueduct_linux::select(choice)?;
 

@@ -7,7 +7,7 @@ const CHUNKS: usize = 8;
 
 fn main() -> Result<()> {
     let gpu = aqueduct_linux::open()?;
-    let saxpy = gpu.load(include_bytes!("../../guests/prebuilt/saxpy.hsaco"))?.kernel("saxpy")?;
+    let saxpy = gpu.load(include_bytes!("saxpy.hsaco"))?.kernel("saxpy")?;
     let (uploads, compute) = (gpu.copy_queue()?, gpu.queue()?);
 
     let xs: Vec<f32> = (0..CHUNK * CHUNKS).map(|i| (i % 1000) as f32).collect();

@@ -4,7 +4,7 @@ use aqueduct_linux::{Grid, Result};
 
 fn main() -> Result<()> {
     let gpu = aqueduct_linux::open()?;
-    let saxpy = gpu.load(include_bytes!("../../guests/prebuilt/saxpy.hsaco"))?.kernel("saxpy")?;
+    let saxpy = gpu.load(include_bytes!("saxpy.hsaco"))?.kernel("saxpy")?;
     let (queue, n) = (gpu.queue()?, 1u32 << 20);
     let grid = Grid::new([n], [256]);
     let (mut x, mut y) = (gpu.zeros::<f32>(n as usize)?, gpu.zeros::<f32>(n as usize)?);

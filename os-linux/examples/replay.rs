@@ -4,7 +4,7 @@ use aqueduct_linux::{Grid, Result};
 
 fn main() -> Result<()> {
     let gpu = aqueduct_linux::open()?;
-    let saxpy = gpu.load(include_bytes!("../../guests/prebuilt/saxpy.hsaco"))?.kernel("saxpy")?;
+    let saxpy = gpu.load(include_bytes!("saxpy.hsaco"))?.kernel("saxpy")?;
     let (n, grid) = (1000u32, Grid::new([1000], [256]));
     let force = gpu.buffer_from(&[1f32; 1000])?;
     let (mut speed, mut place) = (gpu.zeros::<f32>(1000)?, gpu.zeros::<f32>(1000)?);

@@ -7,7 +7,7 @@ fn main() -> Result<()> {
     let xs: Vec<f32> = (0..n).map(|i| i as f32).collect();
 
     let gpu = aqueduct_linux::open()?;
-    let saxpy = gpu.load(include_bytes!("../../guests/prebuilt/saxpy.hsaco"))?.kernel("saxpy")?;
+    let saxpy = gpu.load(include_bytes!("saxpy.hsaco"))?.kernel("saxpy")?;
     let x = gpu.buffer_from(&xs)?;
     let mut y = gpu.buffer_from(&vec![1.0f32; xs.len()])?;
 
