@@ -7,6 +7,7 @@
 
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use aqueduct_core::Condition::Equal;
 use aqueduct_core::Ordering::Release;
@@ -201,6 +202,25 @@ fn a_producer_that_fills_the_ring_waits_and_wraps() {
             spawn(move || queue.wait([1, 2, 3].map(|number| call(&queue, number))[2], None));
         assert_eq!(receive(&mut server, 3), [1, 2, 3]);
         assert_eq!(producer.join().unwrap(), Ok(()));
+    });
+}
+
+/// Either may take itself to be alone, and neither's note of the use may hide the other's.
+#[test]
+fn a_signal_outlives_the_later_of_two_uses_that_race() {
+    check(2, |gpu| {
+        let (queue, mut server) = used_ring(&gpu);
+        let [shared, open, shut] = [0, 0, 1].map(|value| gpu.signal(value).unwrap());
+        let other = spawn({
+            let (queue, shared) = (queue.clone(), shared.clone());
+            move || queue.wait_for_all(&[&shared, &open]).unwrap()
+        });
+        queue.wait_for_all(&[&shared, &shut]).unwrap();
+        other.join().unwrap();
+        let _stopped_at_shut = server.serve(Some(Duration::ZERO), drop);
+        let address = shared.address();
+        drop(shared);
+        assert!(gpu.context().find(address).is_some());
     });
 }
 

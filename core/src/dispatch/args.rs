@@ -2,11 +2,9 @@
 
 use zerocopy::IntoBytes;
 
-use crate::loader::{ArgInfo, ArgKind};
+use crate::loader::{ArgInfo, ArgKind, KernelInfo};
 use crate::memory::Handle;
-use crate::{Buffer, Element, Error, Kernel, Result, View, ViewMut};
-
-const OFFSET_IN_LDS: &str = "an aligned offset within the workgroup's LDS";
+use crate::{Buffer, Element, Error, Result, View, ViewMut};
 
 /// One explicit argument. Callers that know the types at compile time pass a tuple instead.
 #[derive(Clone, Copy)]
@@ -40,7 +38,7 @@ impl<'a> Arg<'a> {
         }
     }
 
-    /// What is wrong with passing this for `parameter`, in a workgroup with `lds_bytes`.
+    /// What `parameter` takes, if not this, in a workgroup with `lds_bytes`.
     #[inline]
     fn flaw(&self, parameter: &ArgInfo, lds_bytes: u32) -> Option<&'static str> {
         let fits = self.with_bytes(<[u8]>::len) == parameter.size as usize;
@@ -57,7 +55,8 @@ impl<'a> Arg<'a> {
             ) if fits => {
                 let offset = u32::from_le_bytes([*a, *b, *c, *d]);
                 let aligned = offset.is_multiple_of(parameter.pointee_align.unwrap_or(1));
-                (offset > lds_bytes || !aligned).then_some(OFFSET_IN_LDS)
+                (offset > lds_bytes || !aligned)
+                    .then_some("an aligned offset within the workgroup's LDS")
             }
             (ArgKind::DynamicSharedPointer, _) => Some("its four-byte offset in LDS"),
             (ArgKind::ByValue, Self::Buffer(_)) => Some("a value"),
@@ -96,44 +95,52 @@ fn is_float(parameter: &ArgInfo) -> Option<bool> {
 /// Checks `arg` as the explicit argument `index` of `kernel`, and returns its offset.
 #[inline]
 pub(crate) fn check_argument(
-    kernel: &Kernel,
+    kernel: &KernelInfo,
     index: usize,
     arg: &Arg,
     lds_bytes: u32,
 ) -> Result<usize> {
-    let parameters = kernel.info().explicit_args();
-    let Some(parameter) = parameters.get(index) else {
+    let Some(parameter) = kernel.explicit_args().get(index) else {
         return Err(wrong_count(kernel, index.saturating_add(1)));
     };
     match arg.flaw(parameter, lds_bytes) {
         None => Ok(parameter.offset as usize),
-        Some(OFFSET_IN_LDS) => Err(Error::invalid(format_args!(
-            "argument {} of kernel `{}` ({}) takes {OFFSET_IN_LDS}: a multiple of {} up to {lds_bytes}",
-            index + 1,
-            kernel.name(),
-            declaration(parameter),
-            parameter.pointee_align.unwrap_or(1),
-        ))),
-        Some(wanted) => Err(Error::invalid(format_args!(
-            "argument {} of kernel `{}` ({}) takes {wanted}, but was given {}",
-            index + 1,
-            kernel.name(),
-            declaration(parameter),
-            arg.describe(),
-        ))),
+        Some(wanted) => Err(wrong_argument(kernel, index, wanted, arg, lds_bytes)),
     }
 }
 
 #[cold]
-pub(super) fn wrong_count(kernel: &Kernel, given: usize) -> Error {
-    let parameters = kernel.info().explicit_args();
+fn wrong_argument(
+    kernel: &KernelInfo,
+    index: usize,
+    wanted: &str,
+    arg: &Arg,
+    lds_bytes: u32,
+) -> Error {
+    let (name, parameter) = (kernel.name, &kernel.explicit_args()[index]);
+    let detail = core::fmt::from_fn(|f| match (parameter.kind, arg) {
+        (ArgKind::DynamicSharedPointer, Arg::Integer([_, _, _, _]) | Arg::Bytes([_, _, _, _])) => {
+            write!(f, ": a multiple of {} up to {lds_bytes}", parameter.pointee_align.unwrap_or(1))
+        }
+        _ => write!(f, ", but was given {}", arg.describe()),
+    });
+    Error::invalid(format_args!(
+        "argument {} of kernel `{name}` ({}) takes {wanted}{detail}",
+        index + 1,
+        declaration(parameter),
+    ))
+}
+
+#[cold]
+pub(super) fn wrong_count(kernel: &KernelInfo, given: usize) -> Error {
+    let parameters = kernel.explicit_args();
     let list = core::fmt::from_fn(|f| {
         let separators = core::iter::once(": ").chain(core::iter::repeat("; "));
         separators
             .zip(parameters)
             .try_for_each(|(lead, each)| write!(f, "{lead}{}", declaration(each)))
     });
-    let (name, count) = (kernel.name(), parameters.len());
+    let (name, count) = (kernel.name, parameters.len());
     Error::invalid(format_args!("kernel `{name}` takes {count} arguments, not {given}{list}"))
 }
 

@@ -2,16 +2,17 @@
 
 mod args;
 mod grid;
+mod hidden;
 
 pub(crate) use args::check_argument;
 pub use args::{Arg, Args, AsArg, ByValue};
 pub use grid::Grid;
+pub(crate) use hidden::HiddenArgs;
 
 use crate::abi::{DispatchPacket, Header, PacketType};
-use crate::loader::{ArgKind, KernelInfo};
+use crate::loader::KernelInfo;
 use crate::memory::Handle;
-use crate::platform::DeviceInfo;
-use crate::queue::{KernargLayout, MAX_KERNARG_BYTES};
+use crate::queue::KernargLayout;
 use crate::{Device, Error, Kernel, Result};
 
 /// What a queue must see to before it runs some kernels.
@@ -32,7 +33,8 @@ impl Needs {
 pub(crate) struct Dispatch<'a> {
     kernel: &'a Kernel,
     info: &'a KernelInfo<'a>,
-    device: &'a DeviceInfo,
+    hidden: &'a HiddenArgs,
+    object: u64,
     grid: &'a Grid,
     args: &'a [Arg<'a>],
 }
@@ -40,32 +42,27 @@ pub(crate) struct Dispatch<'a> {
 impl<'a> Dispatch<'a> {
     #[inline]
     pub fn new(
-        device: &'a Device,
+        device: &Device,
         kernel: &'a Kernel,
         grid: &'a Grid,
         args: &'a [Arg],
     ) -> Result<Self> {
-        let dispatch = Self { kernel, info: kernel.info(), device: device.info(), grid, args };
-        let name = kernel.name();
+        let (info, object) = (kernel.info(), kernel.object());
         if kernel.device() != device {
             return Err(Error::invalid(format_args!(
-                "kernel `{name}` was loaded for another device or context"
+                "kernel `{}` was loaded for another device or context",
+                info.name
             )));
         }
-        grid.check(dispatch.info, dispatch.device)?;
-        let bytes = dispatch.layout().padded_bytes();
-        if bytes > MAX_KERNARG_BYTES {
-            return Err(Error::invalid(format_args!(
-                "kernel `{name}` takes {bytes} bytes of arguments; the limit is {MAX_KERNARG_BYTES}"
-            )));
-        }
-        if args.len() != dispatch.info.explicit_args().len() {
-            return Err(args::wrong_count(kernel, args.len()));
+        grid.check(info, device.info())?;
+        let (hidden, parameters) = (kernel.hidden_args()?, info.explicit_args());
+        if args.len() != parameters.len() {
+            return Err(args::wrong_count(info, args.len()));
         }
         for (index, arg) in args.iter().enumerate() {
-            check_argument(kernel, index, arg, grid.group_bytes(dispatch.info))?;
+            check_argument(info, index, arg, grid.group_bytes(info))?;
         }
-        Ok(dispatch)
+        Ok(Self { kernel, info, hidden, object, grid, args })
     }
 
     #[inline]
@@ -81,10 +78,7 @@ impl<'a> Dispatch<'a> {
 
     #[inline]
     pub fn layout(&self) -> KernargLayout {
-        KernargLayout {
-            bytes: self.info.kernarg_size as usize,
-            align: self.info.kernarg_align as usize,
-        }
+        KernargLayout::of(self.info)
     }
 
     /// The packet, but for its arguments' address and its signal.
@@ -97,7 +91,7 @@ impl<'a> Dispatch<'a> {
             grid_size: self.grid.items,
             private_segment_size: self.grid.private_bytes(self.info),
             group_segment_size: self.grid.group_bytes(self.info),
-            kernel_object: self.kernel.object(),
+            kernel_object: self.object,
             ..DispatchPacket::default()
         }
     }
@@ -105,53 +99,20 @@ impl<'a> Dispatch<'a> {
     /// Gives `put` each argument with its offset, on a background of zeros that is the caller's.
     #[inline]
     pub fn encode(&self, queue_address: u64, mut put: impl FnMut(usize, &[u8])) {
-        // A copy of a constant size is one store; any other is a call.
-        let mut put = |offset: u32, bytes: &[u8]| match bytes.len() {
-            2 => put(offset as usize, &bytes[..2]),
-            4 => put(offset as usize, &bytes[..4]),
-            8 => put(offset as usize, &bytes[..8]),
-            _ => put(offset as usize, bytes),
-        };
+        self.hidden.encode(self.grid, self.kernel.device(), queue_address, &mut put);
         for (parameter, arg) in self.info.explicit_args().iter().zip(self.args) {
-            arg.with_bytes(|bytes| put(parameter.offset, bytes));
-        }
-        for parameter in self.info.hidden_args() {
-            let value = self.hidden(parameter.kind, queue_address);
-            if value != 0 {
-                put(parameter.offset, &value.to_le_bytes()[..(parameter.size as usize).min(8)]);
-            }
+            let offset = parameter.offset as usize;
+            // A copy of a constant size is one store; any other is a call.
+            arg.with_bytes(|bytes| match bytes.len() {
+                4 => put(offset, &bytes[..4]),
+                8 => put(offset, &bytes[..8]),
+                _ => put(offset, bytes),
+            });
         }
     }
 
     /// Where the kernel wants its queue's address, if it does.
-    pub fn queue_pointer(&self) -> Option<usize> {
-        let mut hidden = self.info.hidden_args().iter();
-        let found = hidden.find(|arg| arg.kind == ArgKind::HiddenQueuePtr && arg.size == 8);
-        found.map(|arg| arg.offset as usize)
-    }
-
-    /// The value of a hidden argument. Global offsets are 0, and so are the pointers to services
-    /// that a language's own runtime would provide, such as `printf`.
-    #[inline]
-    fn hidden(&self, kind: ArgKind, queue_address: u64) -> u64 {
-        let Grid { items, workgroup, dimensions, lds_bytes, .. } = self.grid;
-        let word = match kind {
-            ArgKind::HiddenBlockCountX => items[0] / workgroup[0],
-            ArgKind::HiddenBlockCountY => items[1] / workgroup[1],
-            ArgKind::HiddenBlockCountZ => items[2] / workgroup[2],
-            ArgKind::HiddenGroupSizeX => workgroup[0],
-            ArgKind::HiddenGroupSizeY => workgroup[1],
-            ArgKind::HiddenGroupSizeZ => workgroup[2],
-            ArgKind::HiddenRemainderX => items[0] % workgroup[0],
-            ArgKind::HiddenRemainderY => items[1] % workgroup[1],
-            ArgKind::HiddenRemainderZ => items[2] % workgroup[2],
-            ArgKind::HiddenGridDims => (*dimensions).into(),
-            ArgKind::HiddenDynamicLdsSize => *lds_bytes,
-            ArgKind::HiddenPrivateBase => (self.device.private_aperture >> 32) as u32,
-            ArgKind::HiddenSharedBase => (self.device.group_aperture >> 32) as u32,
-            ArgKind::HiddenQueuePtr => return queue_address,
-            _ => 0,
-        };
-        word.into()
+    pub fn queue_pointer(&self) -> Option<u16> {
+        self.hidden.queue
     }
 }

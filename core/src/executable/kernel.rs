@@ -2,23 +2,33 @@
 
 use core::fmt;
 
+use spin::Once;
+
 use super::{Executable, LoadedObject, Position};
-use crate::Device;
+use crate::dispatch::HiddenArgs;
 use crate::loader::KernelInfo;
 use crate::memory::Handle;
+use crate::{Device, Result};
 
 /// A kernel of an [`Executable`], which it keeps loaded.
-#[derive(Clone)]
 pub struct Kernel {
     executable: Executable,
     part: usize,
     index: usize,
+    hidden_args: Once<HiddenArgs>,
+}
+
+impl Clone for Kernel {
+    fn clone(&self) -> Self {
+        let hidden_args = self.hidden_args.get().copied().map_or_else(Once::new, Once::initialized);
+        Self { executable: self.executable.clone(), hidden_args, ..*self }
+    }
 }
 
 impl Kernel {
     #[inline]
     pub(super) fn new(executable: &Executable, (part, index): Position) -> Self {
-        Self { executable: executable.clone(), part, index }
+        Self { executable: executable.clone(), part, index, hidden_args: Once::new() }
     }
 
     /// What the code object says of the kernel.
@@ -55,6 +65,11 @@ impl Kernel {
     #[inline]
     pub(crate) fn code_id(&self) -> u64 {
         self.executable.0.code_id
+    }
+
+    #[inline]
+    pub(crate) fn hidden_args(&self) -> Result<&HiddenArgs> {
+        self.hidden_args.try_call_once(|| HiddenArgs::of(self.info()))
     }
 
     /// The memory that must outlive its dispatches.

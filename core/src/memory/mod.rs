@@ -2,6 +2,7 @@
 
 mod allocator;
 mod buffer;
+mod graveyard;
 mod mapped;
 mod resource;
 mod slab;
@@ -10,8 +11,9 @@ mod view;
 
 pub(crate) use allocator::{Allocation, Allocator};
 pub use buffer::{Buffer, BufferOptions, Element};
+pub(crate) use graveyard::Graveyard;
 pub(crate) use mapped::{Mapped, speculation_fence, write_combining_fence};
-pub(crate) use resource::{Graveyard, Handle};
+pub(crate) use resource::Handle;
 pub use view::{View, ViewMut};
 
 use crate::Text;

@@ -1,13 +1,15 @@
 //! Remembering which queued work uses an allocation, and freeing it only after that work.
 
 use alloc::boxed::Box;
+use core::mem::ManuallyDrop;
 
 use spin::Once;
+use triomphe::UniqueArc;
 
 use super::Allocation;
-use crate::context::{Lock, State};
+use crate::context::State;
 use crate::heap::{self, Shared};
-use crate::queue::Timeline;
+use crate::queue::{Company, Timeline};
 use crate::sync::{AtomicU64, Ordering::*};
 use crate::{Context, Error, Result};
 
@@ -17,15 +19,18 @@ use crate::{Context, Error, Result};
 struct Use {
     /// The queue's [`Timeline::id`], or 0.
     timeline: AtomicU64,
+    /// The use lasts to the greater of these two. Only a producer that is alone writes the first,
+    /// and so needs no locked instruction.
+    end_alone: AtomicU64,
     end: AtomicU64,
     next: Once<Box<Use>>,
 }
 
 /// An allocation that queues may use.
-pub(crate) struct Resource {
-    pub allocation: Allocation,
+pub(super) struct Resource {
+    allocation: Allocation,
     uses: Use,
-    next_in_graveyard: Option<Box<Resource>>,
+    pub next_in_graveyard: Option<UniqueArc<Resource>>,
 }
 
 impl Resource {
@@ -43,49 +48,47 @@ impl Resource {
     fn pending(&self, state: &State) -> impl Iterator<Item = (Shared<Timeline>, u64)> {
         self.uses().filter_map(|entry| {
             let timeline = state.timeline(entry.timeline.load(Acquire))?;
+            let end = entry.end_alone.load(Acquire).max(entry.end.load(Acquire));
             // Another queue may just have taken the entry over, with an index of its own.
-            let end = entry.end.load(Acquire).min(timeline.reserved());
+            let end = end.min(timeline.reserved());
             (!timeline.has_retired(end)).then_some((timeline, end))
         })
     }
 
-    fn is_idle(&self, state: &State) -> bool {
+    pub fn is_idle(&self, state: &State) -> bool {
         state.has_stopped() || self.pending(state).next().is_none()
     }
 }
 
-struct Owned {
-    context: Context,
-    /// Absent only during the drop.
-    resource: core::mem::ManuallyDrop<Box<Resource>>,
-}
-
 /// A user's share in a [`Resource`], which keeps its context open.
 #[derive(Clone)]
-pub(crate) struct Handle(Shared<Owned>);
+pub(crate) struct Handle {
+    context: Context,
+    resource: ManuallyDrop<Shared<Resource>>,
+}
 
 impl Handle {
+    #[inline]
     pub fn new(context: &Context, allocation: Allocation) -> Result<Self> {
         let resource = Resource { allocation, uses: Use::default(), next_in_graveyard: None };
-        let resource = core::mem::ManuallyDrop::new(heap::boxed(resource)?);
-        heap::shared(Owned { context: context.clone(), resource }).map(Self)
+        Ok(Self { resource: ManuallyDrop::new(heap::shared(resource)?), context: context.clone() })
     }
 
     #[inline]
     pub fn context(&self) -> &Context {
-        &self.0.context
+        &self.context
     }
 
     #[inline]
     pub fn allocation(&self) -> &Allocation {
-        &self.0.resource.allocation
+        &self.resource.allocation
     }
 
     /// Does all that can fail before a use on `timeline`. Only the first use there takes a lock.
     #[inline]
     pub fn admit(&self, state: &State, timeline: &Timeline) -> Result<()> {
         self.check_context(state)?;
-        match self.0.resource.use_on(timeline) {
+        match self.resource.use_on(timeline) {
             Some(_) => Ok(()),
             None => self.enlist(timeline),
         }
@@ -101,7 +104,7 @@ impl Handle {
 
     #[cold]
     fn enlist(&self, timeline: &Timeline) -> Result<()> {
-        let (state, resource) = (self.context().state(), &self.0.resource);
+        let (state, resource) = (self.context().state(), &self.resource);
         resource.allocation.map_on(timeline.channel.device)?;
         let open = state.space.lock(&state.timelines);
         if resource.use_on(timeline).is_some() {
@@ -111,6 +114,7 @@ impl Handle {
         while open.contains_key(&entry.timeline.load(Relaxed)) {
             entry = entry.next.try_call_once(|| heap::boxed(Use::default()))?;
         }
+        entry.end_alone.store(0, Relaxed);
         entry.end.store(0, Relaxed);
         entry.timeline.store(timeline.id, Release);
         Ok(())
@@ -118,9 +122,11 @@ impl Handle {
 
     /// Notes that `timeline`, which has [admitted](Self::admit) it, uses it until index `end`.
     #[inline]
-    pub fn mark(&self, timeline: &Timeline, end: u64) {
-        if let Some(entry) = self.0.resource.use_on(timeline) {
-            entry.end.fetch_max(end, Release);
+    pub fn note_use(&self, timeline: &Timeline, end: u64, company: Company) {
+        match (self.resource.use_on(timeline), company) {
+            (Some(entry), Company::Alone) => entry.end_alone.store(end, Release),
+            (Some(entry), Company::Unknown) => _ = entry.end.fetch_max(end, Release),
+            (None, _) => {}
         }
     }
 
@@ -128,74 +134,24 @@ impl Handle {
     pub fn wait_idle(&self) -> Result<()> {
         let state = self.context().state();
         state.check()?;
-        let mut pending = self.0.resource.pending(state);
+        let mut pending = self.resource.pending(state);
         pending.try_for_each(|(timeline, end)| timeline.wait(state, end, None))
     }
 }
 
-impl Drop for Owned {
+impl Drop for Handle {
     fn drop(&mut self) {
-        let state = self.context.state();
-        if state.space.is_forked() {
-            return;
-        }
         // SAFETY: this is the drop, so the field is not used again.
-        let resource = unsafe { core::mem::ManuallyDrop::take(&mut self.resource) };
-        if !resource.is_idle(state) {
-            state.space.lock(&state.graveyard.0).bury(resource);
-        }
-    }
-}
-
-/// Resources that were dropped while work still used them.
-#[derive(Default)]
-pub(crate) struct Graveyard(Lock<Graves>);
-
-#[derive(Default)]
-struct Graves {
-    first: Option<Box<Resource>>,
-    len: usize,
-    skipped_sweeps: usize,
-}
-
-impl Graves {
-    fn bury(&mut self, mut resource: Box<Resource>) {
-        resource.next_in_graveyard = self.first.take();
-        self.first = Some(resource);
-        self.len += 1;
-    }
-
-    fn exhume(&mut self) -> Option<Box<Resource>> {
-        let mut resource = self.first.take()?;
-        self.first = resource.next_in_graveyard.take();
-        self.len -= 1;
-        Some(resource)
-    }
-}
-
-impl Drop for Graves {
-    /// A long list must not be dropped by recursion.
-    fn drop(&mut self) {
-        while self.exhume().is_some() {}
-    }
-}
-
-impl Graveyard {
-    /// Frees what is no longer in use. Unless `thorough`, a long list is swept only now and then,
-    /// which keeps the average cost of a call constant.
-    pub fn sweep(&self, state: &State, thorough: bool) {
-        const CHECKS_PER_CALL: usize = 32;
-        let mut graves = state.space.lock(&self.0);
-        if !thorough && graves.skipped_sweeps < graves.len / CHECKS_PER_CALL {
-            graves.skipped_sweeps += 1;
-            return;
-        }
-        let mut taken = core::mem::take(&mut *graves);
-        drop(graves);
-        while let Some(resource) = taken.exhume() {
-            if !resource.is_idle(state) {
-                state.space.lock(&self.0).bury(resource);
-            }
+        let share = unsafe { ManuallyDrop::take(&mut self.resource) };
+        // Most resources have one handle, which can tell so without a locked instruction.
+        let last = Shared::try_unique(share).map_or_else(Shared::into_unique, Some);
+        let (Some(resource), state) = (last, self.context.state()) else { return };
+        if state.space.is_forked() {
+            core::mem::forget(resource);
+        } else if resource.is_idle(state) {
+            drop(UniqueArc::into_inner(resource));
+        } else {
+            state.graveyard.bury(state, resource);
         }
     }
 }

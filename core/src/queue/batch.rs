@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use hashbrown::HashMap;
 
-use super::{KernargLayout, Queue, Ticket, WhenFull};
+use super::{Company, KernargLayout, Queue, Ticket, WhenFull};
 use crate::abi::{DispatchPacket, Header, PacketType, Scope};
 use crate::dispatch::{Dispatch, Needs, check_argument};
 use crate::heap::TryVec;
@@ -20,14 +20,15 @@ pub struct Step(pub usize);
 struct Recorded {
     /// Its `kernarg_address` is 0 unless the arguments are resident.
     packet: DispatchPacket,
-    kernel: Kernel,
+    /// Its place in [`Batch::kernels`].
+    kernel: usize,
     layout: KernargLayout,
     /// Where its arguments start in [`Batch::kernargs`].
     offset: usize,
     /// Where its explicit arguments start in [`Batch::buffers`].
     first_argument: usize,
     /// Where the address of the queue goes among its arguments.
-    queue_pointer: Option<usize>,
+    queue_pointer: Option<u16>,
 }
 
 impl Recorded {
@@ -66,6 +67,8 @@ impl Retained {
 pub struct Batch {
     device: Device,
     steps: Vec<Recorded>,
+    /// One for each run of steps with the same kernel.
+    kernels: Vec<Kernel>,
     kernargs: Vec<u8>,
     /// For each explicit argument, its key in `retained`, or 0 for a value.
     buffers: Vec<u64>,
@@ -80,6 +83,7 @@ impl Device {
         Batch {
             device: self.clone(),
             steps: Vec::new(),
+            kernels: Vec::new(),
             kernargs: Vec::new(),
             buffers: Vec::new(),
             retained: Retained::default(),
@@ -108,13 +112,16 @@ impl Batch {
     fn add(&mut self, kernel: &Kernel, grid: &Grid, args: &[Arg], in_order: bool) -> Result<Step> {
         let dispatch = Dispatch::new(&self.device, kernel, grid, args)?;
         let state = self.device.context().state();
-        dispatch.resources().try_for_each(|resource| resource.check_context(state))?;
-        let layout = dispatch.layout();
+        args.iter().filter_map(Arg::handle).try_for_each(|buffer| buffer.check_context(state))?;
+        let (layout, packet) = (dispatch.layout(), dispatch.packet());
+        if self.kernels.last().is_none_or(|last| last.object() != packet.kernel_object) {
+            self.add_kernel(kernel)?;
+        }
         // Aligning to a cache line keeps one dispatch's scalar loads out of its neighbour's.
         let offset = self.kernargs.len().next_multiple_of(layout.align.max(64));
         self.steps.try_reserve(1)?;
         self.buffers.try_reserve(args.len())?;
-        self.retained.0.try_reserve(dispatch.resources().count())?;
+        self.retained.0.try_reserve(args.len())?;
         self.kernargs.try_resize(offset + layout.bytes, 0)?;
 
         let kernargs = &mut self.kernargs[offset..];
@@ -123,11 +130,10 @@ impl Batch {
         for arg in args {
             self.buffers.try_push(arg.handle().map_or(0, |handle| self.retained.retain(handle)))?;
         }
-        kernel.memory().for_each(|code| _ = self.retained.retain(code));
         let header =
             Header::new(PacketType::KernelDispatch, in_order, Scope::System, Scope::System);
-        let packet = DispatchPacket { header, ..dispatch.packet() };
-        let (kernel, queue_pointer) = (kernel.clone(), dispatch.queue_pointer());
+        let packet = DispatchPacket { header, ..packet };
+        let (kernel, queue_pointer) = (self.kernels.len() - 1, dispatch.queue_pointer());
         self.steps.try_push(Recorded {
             packet,
             kernel,
@@ -139,6 +145,13 @@ impl Batch {
         self.needs = self.needs.and(dispatch.needs());
         self.slots += layout.slots();
         Ok(Step(self.steps.len() - 1))
+    }
+
+    fn add_kernel(&mut self, kernel: &Kernel) -> Result<()> {
+        self.retained.0.try_reserve(kernel.memory().count())?;
+        self.kernels.try_push(kernel.clone())?;
+        kernel.memory().for_each(|code| _ = self.retained.retain(code));
+        Ok(())
     }
 
     /// The number of dispatches.
@@ -154,6 +167,7 @@ impl Batch {
     /// Forgets the dispatches, but keeps the memory that held them.
     pub fn clear(&mut self) {
         self.steps.clear();
+        self.kernels.clear();
         self.kernargs.clear();
         self.buffers.clear();
         self.retained.0.clear();
@@ -209,7 +223,8 @@ impl Sequence {
         let recorded = batch.steps.get_mut(step.0).ok_or_else(|| {
             Error::invalid(format_args!("there is no step {} in a sequence of {count}", step.0))
         })?;
-        let at = check_argument(&recorded.kernel, index, &arg, recorded.packet.group_segment_size)?;
+        let kernel = batch.kernels[recorded.kernel].info();
+        let at = check_argument(kernel, index, &arg, recorded.packet.group_segment_size)?;
         if let Some(handle) = arg.handle() {
             handle.check_context(batch.device.context().state())?;
             batch.retained.0.try_reserve(1)?;
@@ -249,15 +264,31 @@ impl Queue {
         if batch.device != self.device {
             return Err(Error::invalid("the batch was made for another device or context"));
         }
+        let (state, timeline) = (self.stream.context.state(), &self.stream.timeline);
+        state.check()?;
         self.prepare(batch.needs, WhenFull::Wait)?;
-        let (ring_slots, all) = (self.stream.timeline.slots(), 0..batch.steps.len());
-        if self.stream.context.state().tracer.is_on() {
-            return all
-                .into_iter()
-                .try_fold(self.tail(), |_, step| self.submit_traced(batch, step));
-        }
-        if batch.is_empty() {
-            return self.stream.context.state().check().map(|()| self.tail());
+        let resources = batch.retained.0.values().map(|(handle, _)| handle);
+        resources.clone().try_for_each(|resource| resource.admit(state, timeline))?;
+        // Nothing can free or touch them during this call, so one note serves all the parts.
+        let outcome = self.submit_in_parts(batch);
+        let end = outcome.as_ref().map_or_else(|_| timeline.reserved(), |ticket| ticket.end);
+        resources.for_each(|resource| resource.note_use(timeline, end, Company::Unknown));
+        outcome
+    }
+
+    /// Enqueues a sequence as [`submit`](Self::submit) does a batch.
+    ///
+    /// # Safety
+    /// As for [`submit`](Self::submit).
+    pub unsafe fn replay(&self, sequence: &Sequence) -> Result<Ticket> {
+        // SAFETY: the contracts are the same.
+        unsafe { self.submit(&sequence.0) }
+    }
+
+    fn submit_in_parts(&self, batch: &Batch) -> Result<Ticket> {
+        let (ring_slots, mut all) = (self.stream.timeline.slots(), 0..batch.steps.len());
+        if self.stream.context.state().tracer.is_on() || batch.is_empty() {
+            return all.try_fold(self.tail(), |_, step| self.submit_traced(batch, step));
         }
         if batch.slots < ring_slots {
             return self.submit_part(batch, all, batch.slots, None);
@@ -274,19 +305,10 @@ impl Queue {
         self.submit_part(batch, first..all.end, slots, None)
     }
 
-    /// Enqueues a sequence as [`submit`](Self::submit) does a batch.
-    ///
-    /// # Safety
-    /// As for [`submit`](Self::submit).
-    pub unsafe fn replay(&self, sequence: &Sequence) -> Result<Ticket> {
-        // SAFETY: the contracts are the same.
-        unsafe { self.submit(&sequence.0) }
-    }
-
     fn submit_traced(&self, batch: &Batch, index: usize) -> Result<Ticket> {
         let (step, timing) = (&batch.steps[index], Timing::of_dispatch(&self.device)?);
         let ticket = self.submit_part(batch, index..index + 1, step.slots(), Some(&timing))?;
-        self.trace_dispatch(&step.kernel, &timing);
+        self.trace_dispatch(&batch.kernels[step.kernel], &timing);
         Ok(ticket)
     }
 
@@ -300,8 +322,7 @@ impl Queue {
         let (steps, signal) = (&batch.steps[part], timing.map(Timing::signal));
         let overlaps = steps.last().is_some_and(|step| !step.packet.header.barrier());
         let slots = slots + u64::from(overlaps || signal.is_some());
-        let retained = batch.retained.0.values().map(|(handle, _)| handle);
-        let resources = retained.chain(signal.map(|signal| &signal.0));
+        let resources = signal.map(|signal| &signal.0).into_iter();
         let completion_signal = signal.map_or(0, |signal| signal.address());
 
         let mut submission = self.begin(slots, WhenFull::Wait, resources)?;
@@ -313,7 +334,7 @@ impl Queue {
             }
             submission.dispatch(packet, step.layout, |kernargs| {
                 kernargs.write(0, &batch.kernargs[step.offset..][..step.layout.bytes]);
-                step.queue_pointer.inspect(|at| kernargs.write(*at, &self.address()));
+                step.queue_pointer.inspect(|at| kernargs.write(usize::from(*at), &self.address()));
             });
         }
         Ok(submission.finish())

@@ -20,9 +20,9 @@ pub use host::{AgentCall, HostQueue, HostServer};
 pub use raw::RawQueue;
 use spin::Once;
 pub(crate) use submission::{KernargLayout, MAX_KERNARG_BYTES};
-use submission::{Submission, barrier};
+use submission::{Submission, barrier_packet};
 pub use timeline::Ticket;
-pub(crate) use timeline::{Stream, Timeline, WhenFull};
+pub(crate) use timeline::{Company, Stream, Timeline, WhenFull};
 
 use crate::abi::{Packet, PacketType};
 use crate::dispatch::{Dispatch, Needs};
@@ -253,7 +253,7 @@ impl Queue {
 
     /// Decrements `signal` once all earlier work has finished.
     pub fn signal(&self, signal: &Signal) -> Result<Ticket> {
-        let packet = barrier(PacketType::BarrierAnd, [0; 5], signal.address());
+        let packet = barrier_packet(PacketType::BarrierAnd, [0; 5], signal.address());
         self.submit_packet(packet, false, WhenFull::Wait, [&signal.0].into_iter())
     }
 
@@ -282,7 +282,7 @@ impl Queue {
     fn barrier(&self, kind: PacketType, signals: &[&Signal]) -> Result<Ticket> {
         let addresses = core::array::from_fn(|n| signals.get(n).map_or(0, |s| s.address()));
         let resources = signals.iter().map(|signal| &signal.0);
-        self.submit_packet(barrier(kind, addresses, 0), false, WhenFull::Wait, resources)
+        self.submit_packet(barrier_packet(kind, addresses, 0), false, WhenFull::Wait, resources)
     }
 
     /// The ticket of all the work so far.

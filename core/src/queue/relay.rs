@@ -5,7 +5,7 @@
 //! each doorbell moves its packets to a tracked queue, with signals that time them.
 
 use super::channel::RingMemory;
-use super::submission::barrier;
+use super::submission::barrier_packet;
 use super::{Queue, QueueOptions, Timeline, WhenFull};
 use crate::abi::{AmdQueue, DispatchPacket, Packet, PacketType};
 use crate::context::{Lock, State};
@@ -73,7 +73,7 @@ impl Relay {
         let name = kernel.map_or("kernel", |kernel| kernel.name);
         state.trace(name, SpanKind::Dispatch, &self.queue.stream.timeline, &timing);
         if packet.completion_signal != 0 {
-            untimed(barrier(PacketType::BarrierAnd, [0; 5], packet.completion_signal))?;
+            untimed(barrier_packet(PacketType::BarrierAnd, [0; 5], packet.completion_signal))?;
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 use super::ring::Ring;
 use super::timeline::{Reservation, Ticket, Timeline};
 use crate::abi::{BarrierPacket, DispatchPacket, Header, Packet, PacketType};
+use crate::loader::KernelInfo;
 use crate::memory::Mapped;
 use crate::sync::Ordering::Relaxed;
 
@@ -26,6 +27,11 @@ pub(crate) struct KernargLayout {
 }
 
 impl KernargLayout {
+    #[inline]
+    pub fn of(kernel: &KernelInfo) -> Self {
+        Self { bytes: kernel.kernarg_size as usize, align: kernel.kernarg_align as usize }
+    }
+
     /// The bytes to set aside at a slot's start so that the arguments can be aligned within them.
     #[inline]
     pub fn padded_bytes(self) -> usize {
@@ -39,13 +45,17 @@ impl KernargLayout {
 }
 
 /// A barrier that waits for earlier packets and for `dependencies`, and holds back later ones.
-pub(crate) fn barrier(kind: PacketType, dependencies: [u64; 5], completion_signal: u64) -> Packet {
+pub(super) fn barrier_packet(
+    kind: PacketType,
+    dependencies: [u64; 5],
+    completion_signal: u64,
+) -> Packet {
     let header = Header::ordered(kind);
     BarrierPacket { header, dependencies, completion_signal, ..Default::default() }.into()
 }
 
 fn empty_barrier() -> Packet {
-    barrier(PacketType::BarrierAnd, [0; 5], 0)
+    barrier_packet(PacketType::BarrierAnd, [0; 5], 0)
 }
 
 /// Fills a reservation. The last packet carries the mark, so it must have no signal of its own and

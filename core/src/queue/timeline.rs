@@ -24,7 +24,7 @@ const MARK_BYTES: usize = size_of::<AmdSignal>();
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ticket {
     timeline: u64,
-    end: u64,
+    pub(super) end: u64,
 }
 
 /// What to do when a ring has no room.
@@ -32,6 +32,14 @@ pub struct Ticket {
 pub(crate) enum WhenFull {
     Wait,
     Fail,
+}
+
+/// Whether a producer is the only one that has reserved slots and not yet noted what they use.
+#[derive(Clone, Copy)]
+pub(crate) enum Company {
+    /// It was when it reserved, and until it has finished nobody else can be.
+    Alone,
+    Unknown,
 }
 
 pub(crate) struct Timeline {
@@ -45,6 +53,9 @@ pub(crate) struct Timeline {
     /// How many of the ring's read index make one slot.
     read_units: u64,
     reserved: AtomicU64,
+    /// The slots whose uses have been noted, by producers of each [`Company`].
+    noted_alone: AtomicU64,
+    noted_in_company: AtomicU64,
     retired: AtomicU64,
     abandoned: AtomicBool,
 }
@@ -77,6 +88,8 @@ impl Timeline {
                 events: state.space.events_of(line),
                 read_units,
                 reserved: AtomicU64::new(0),
+                noted_alone: AtomicU64::new(0),
+                noted_in_company: AtomicU64::new(0),
                 retired: AtomicU64::new(0),
                 abandoned: AtomicBool::new(false),
             })
@@ -165,13 +178,21 @@ impl Timeline {
     ) -> Result<Reservation> {
         state.check()?;
         resources.clone().try_for_each(|resource| resource.admit(state, self))?;
+        // Counted before the reservation, these are all slots that come before it.
+        let noted_alone = self.noted_alone.load(Acquire);
+        let noted = noted_alone + self.noted_in_company.load(Acquire);
         let start = match self.reserve(count) {
             Some(start) => start,
             None if when_full == WhenFull::Fail => return Err(Error::QueueFull),
             None => self.wait_for_room(state, count)?,
         };
         let end = start + count;
-        resources.for_each(|resource| resource.mark(self, end));
+        let company = if start == noted { Company::Alone } else { Company::Unknown };
+        resources.for_each(|resource| resource.note_use(self, end, company));
+        match company {
+            Company::Alone => self.noted_alone.store(noted_alone + count, Release),
+            Company::Unknown => _ = self.noted_in_company.fetch_add(count, Release),
+        }
         let (mark, mark_address) = self.mark(start);
         // Publishing the submission's packets orders this before the device's decrement.
         SignalCell::value_in(mark).store((2 * end + 1) as i64, Relaxed);
