@@ -4,8 +4,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 
 use aqueduct_tests::command::{Expect, Scratch, trace_spans};
+use aqueduct_tests::manual::Section;
 
-use crate::support::{BOTH, On, exec, joined, run_path, source, tool};
+use crate::support::{BOTH, On, exec, joined, library, run_path, source, tool};
 
 const BITCODE: &str = "device-libs/lib/amdgcn/bitcode";
 
@@ -100,4 +101,10 @@ fn an_openmp_reduction_runs_on_the_gpu() {
         let sum: u64 = (0..100_000).map(|k| 3 * k).sum();
         assert_eq!(command.arg("./reduction").succeeds(), format!("1 {sum}\n"));
     }
+
+    std::fs::rename(scratch.path("reduction"), scratch.path("program")).unwrap();
+    Section::find("docs/hsa.md#running-a-program").follow(&scratch, |shell| {
+        shell.env("LD_LIBRARY_PATH", &search).env("AQUEDUCT_HSA_LIBRARY", library());
+    });
+    assert!(trace_spans(&scratch.read("trace.json")).iter().any(|span| span.0 == "dispatch"));
 }

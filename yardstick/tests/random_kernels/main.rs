@@ -30,7 +30,7 @@ const EXACT: [&str; 4] = ["-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off"
 const HOST: [&str; 1] = ["-fexcess-precision=16"];
 const GFX1100: [&str; 3] = ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-nogpulib"];
 /// The seeds for which clang 19.1.7 and clang 22.1.8 emit wrong GPU code, so that build is left out.
-/// A change to the generator makes these lists void. `docs/kernel-testing.md` has the evidence.
+/// A change to the generator makes these lists void. `docs/testing.md` has the evidence.
 const MISCOMPILED: [&[u64]; 2] = [
     &[467, 965, 1513, 3549, 4597],
     &[
