@@ -7,7 +7,6 @@ use std::{
     fs,
     hint::black_box,
     path::Path,
-    process::Command,
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
     time::{Duration, Instant},
 };
@@ -17,7 +16,7 @@ use aqueduct_linux::{
     loader::{CodeObject, Selection, unpack},
 };
 use aqueduct_tests::{
-    command::Expect,
+    kernels,
     library::{list_with_aqueduct, list_with_llvm},
 };
 
@@ -57,22 +56,6 @@ fn measure<T>(mut work: impl FnMut() -> T) -> (Duration, usize) {
     (times[times.len() / 2], PEAK.load(Relaxed) - before)
 }
 
-/// A relocatable object with `count` kernels of two arguments each, and the same linked.
-fn compile(count: usize) -> [Vec<u8>; 2] {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
-    let [source, object, linked] =
-        ["cl", "o", "hsaco"].map(|kind| folder.join(format!("kernels{count}.{kind}")));
-    if !linked.exists() {
-        let kernel =
-            |n| format!("kernel void k{n}(global int *out, int x) {{ *out = x + {n}; }}\n");
-        fs::write(&source, (0..count).map(kernel).collect::<String>()).unwrap();
-        let flags = ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-nogpulib", "-O1", "-c", "-o"];
-        Command::new("clang-19").args(flags).args([&object, &source]).succeeds();
-        Command::new("ld.lld-19").args(["-shared", "-o"]).args([&linked, &object]).succeeds();
-    }
-    [object, linked].map(|path| fs::read(path).unwrap())
-}
-
 fn main() {
     // Ours run first, because a child's peak memory starts from its parent's.
     let libraries = std::env::args().skip(1).filter(|arg| !arg.starts_with("--"));
@@ -85,7 +68,8 @@ fn main() {
     let gpu = aqueduct_linux::select(Choice::Soft).unwrap().machine.open(0).unwrap();
     println!("| Kernels | Work | Time | Each kernel | Heap for each |\n|--:|---|--:|--:|--:|");
     for count in [1, 2_000, 20_000] {
-        let [object, linked] = compile(count);
+        let [object, linked] =
+            [kernels::relocatable(count), kernels::linked(count)].map(|it| fs::read(it).unwrap());
         let row = |work: &str, (time, heap): (Duration, usize)| {
             let each = time / count as u32;
             println!("| {count} | {work} | {time:.1?} | {each:.0?} | {} B |", heap / count);

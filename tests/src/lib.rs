@@ -1,6 +1,8 @@
 //! Tests across crates, and benchmarks.
 
 pub mod command;
+pub mod hsa;
+pub mod kernels;
 pub mod library;
 pub mod manual;
 pub mod puppet;

@@ -50,5 +50,8 @@ pub fn checked_time(job: &Job, want: &[u32], mut runner: impl Runner) -> Result<
 
 /// A time in seconds, as a table shows it.
 pub fn show(seconds: f64) -> String {
-    format!("{:.1?}", Duration::from_secs_f64(seconds))
+    let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
+    let (unit, name) = units.into_iter().find(|(unit, _)| seconds >= *unit).unwrap_or((1e-9, "ns"));
+    let number = seconds / unit;
+    format!("{number:.0$} {name}", usize::from(number < 10.0))
 }

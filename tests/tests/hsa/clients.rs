@@ -4,9 +4,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 
 use aqueduct_tests::command::{Expect, Scratch, trace_spans};
+use aqueduct_tests::hsa::{BOTH, On, exec, joined, library, run_path, source, tool};
 use aqueduct_tests::manual::Section;
-
-use crate::support::{BOTH, On, exec, joined, library, run_path, source, tool};
 
 const BITCODE: &str = "device-libs/lib/amdgcn/bitcode";
 

@@ -1,8 +1,7 @@
 //! `aqueduct exec`, and the life of the library. These need only the C compiler that links Rust.
 
 use aqueduct_tests::command::{Expect, Scratch, binary};
-
-use crate::support::{BOTH, On, exec, library, source};
+use aqueduct_tests::hsa::{BOTH, On, exec, library, source};
 
 #[test]
 fn the_program_gets_its_arguments_and_gives_its_status() {

@@ -6,9 +6,8 @@ use std::path::Path;
 use std::process::Command;
 
 use aqueduct_tests::command::{Expect, Scratch, repository};
+use aqueduct_tests::hsa::{On, build_hsa, build_kernels, exec, library, source, tool};
 use hsa_runtime64::abi::{CONSTANTS, LAYOUTS, Status};
-
-use crate::support::{On, build_hsa, build_kernels, exec, library, tool};
 
 const DRIVER: &str = "gfx1100,icache=lax";
 
@@ -115,7 +114,7 @@ fn matches(pattern: &str, label: &str) -> bool {
 #[ignore = "needs ROCR; run tests/tool-suite"]
 fn each_difference_from_rocr_has_its_reason() {
     let scratch = Scratch::default();
-    build_hsa(&scratch, "differential");
+    build_hsa(&source("differential.c"), &scratch.path("differential"));
     ["gfx1100", "gfx1030"].into_iter().for_each(|target| build_kernels(&scratch, target));
     let arguments = ["./differential", "gfx1100", "gfx1030"];
     let mut rocr = scratch.program(repository("tests/with-kfd-model"));

@@ -4,4 +4,3 @@ mod clients;
 mod exec;
 mod interface;
 mod scenarios;
-mod support;

@@ -4,15 +4,14 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
 use aqueduct_tests::command::{Expect, Scratch};
-
-use crate::support::{BOTH, On, build_hsa, build_kernels, exec};
+use aqueduct_tests::hsa::{BOTH, On, build_hsa, build_kernels, exec, source};
 
 struct Program(Scratch);
 
 impl Program {
     fn new() -> Self {
         let scratch = Scratch::default();
-        build_hsa(&scratch, "behaviour");
+        build_hsa(&source("behaviour.c"), &scratch.path("behaviour"));
         build_kernels(&scratch, "gfx1100");
         Self(scratch)
     }

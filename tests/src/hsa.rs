@@ -1,4 +1,4 @@
-//! Building and running the programs in `programs/`.
+//! Building C programs, and running them on the HSA library.
 
 use std::ffi::OsStr;
 use std::os::unix::process::CommandExt;
@@ -6,16 +6,18 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use aqueduct_tests::command::{Expect, Scratch, binary, repository};
+use crate::command::{Expect, Scratch, binary, repository};
 
 /// What a program runs on.
 #[derive(Clone, Copy)]
 pub enum On {
+    /// The software GPU.
     Soft,
     /// The KFD back end, over the driver model with these settings.
     Model(&'static str),
 }
 
+/// Both back ends.
 pub const BOTH: [On; 2] = [On::Soft, On::Model("gfx1100")];
 
 /// The library, which Cargo has built beside this test.
@@ -23,6 +25,7 @@ pub fn library() -> PathBuf {
     std::env::current_exe().unwrap().with_file_name("libhsa_runtime64.so")
 }
 
+/// One of the tests' programs.
 pub fn source(name: &str) -> PathBuf {
     repository("tests/tests/hsa/programs").join(name)
 }
@@ -56,10 +59,11 @@ pub fn run_path(folder: &Path) -> String {
     format!("-Wl,--disable-new-dtags,-rpath,{}", folder.display())
 }
 
-/// Builds `NAME.c` into `NAME`, linked with ROCR.
-pub fn build_hsa(scratch: &Scratch, name: &str) {
-    let mut cc = scratch.program("cc");
+/// Builds a C program, linked with ROCR.
+pub fn build_hsa(source: &Path, program: &Path) {
+    let mut cc = Command::new("cc");
     cc.args([
+        "-O2",
         "-Wall",
         "-Wextra",
         "-Werror",
@@ -67,8 +71,8 @@ pub fn build_hsa(scratch: &Scratch, name: &str) {
         "-Wno-enum-conversion",
     ]);
     cc.arg("-isystem").arg(tool("rocr/include")).arg("-I").arg(repository("ffi/include"));
-    cc.arg(source(&format!("{name}.c"))).arg(tool("rocr/lib/libhsa-runtime64.so.1"));
-    cc.args(["-o", name]).arg(run_path(&tool("rocr/lib"))).succeeds();
+    cc.arg(source).arg(tool("rocr/lib/libhsa-runtime64.so.1"));
+    cc.arg("-o").arg(program).arg(run_path(&tool("rocr/lib"))).succeeds();
 }
 
 /// Builds `kernels.cl` into a file that has the name of its target.

@@ -1,0 +1,46 @@
+//! The jobs in the sandbox, which `guests/stopwatch` does. Each thread has a guest of its own.
+
+use std::{fs, sync::LazyLock, time::Duration};
+
+use aqueduct_tests::{command::repository, puppet::Puppet};
+use aqueduct_wasm::{Access, Capture, Grants, Guest, Quotas};
+
+use crate::{Lap, PERIOD, Task};
+
+pub const COMPONENT: &str = "guests/prebuilt/tests/stopwatch.wasm";
+
+static GUEST: LazyLock<Guest> = LazyLock::new(|| {
+    Puppet::shared().host.compile(&fs::read(repository(COMPONENT)).unwrap()).unwrap()
+});
+
+pub fn laps(task: Task, threads: usize) -> Option<Vec<Lap>> {
+    let (Puppet { host, device, .. }, code) = (Puppet::shared(), fs::read(task.code()).unwrap());
+    let quotas = Quotas {
+        handles: 1 << 16,
+        queues: 128,
+        packets_in_flight: task.slots(),
+        recorded_launches: 1 << 16,
+        guest_code_bytes: u64::MAX,
+        ..Quotas::default()
+    };
+    let mut grants = Grants::new().quotas(quotas).device(*device).timestamps();
+    grants = match task.job {
+        "load" => grants.guest_code().input("code", code.clone(), Access::ReadOnly),
+        "trace" => grants.trace(),
+        _ => grants,
+    };
+    let grants = grants.code("kernels", code);
+    let run = |period: Duration| {
+        let (printed, errors) = (Capture::new(1 << 10), Capture::new(1 << 10));
+        let args = ["stopwatch", task.job, &task.size.to_string(), &period.as_nanos().to_string()];
+        let grants = grants.clone().args(args).capture_stdio(Vec::new(), &printed, &errors);
+        let status = host.run(&GUEST, grants).map(|outcome| outcome.status);
+        let text = |capture: Capture| String::from_utf8_lossy(&capture.contents()).into_owned();
+        assert!(matches!(status, Ok(0)), "{status:?}: {}", text(errors));
+        text(printed)
+    };
+    Lap::of_each(threads, || match task.job {
+        "start" => Some(Lap::time(|| drop(run(Duration::ZERO)))),
+        _ => run(PERIOD).lines().next().map(Lap::parse),
+    })
+}
