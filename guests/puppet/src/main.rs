@@ -67,6 +67,8 @@ fn main() -> ExitCode {
             "cat" => io::stdout().write_all(&stdin()?)?,
             "show" => io::stdout().write_all(&std::fs::read(&args[2])?)?,
             "save" => std::fs::write(&args[2], "saved")?,
+            #[expect(deprecated, reason = "its successor for WASI is not stable")]
+            "link" => std::fs::soft_link(&args[2], &args[3])?,
             "panic" => panic!("as told"),
 
             "spin" => loop {

@@ -46,6 +46,11 @@ pub fn bad_parameters() -> Result<()> {
     refused(queue.launch(&bump, ONE, (&values,)), Invalid, "2");
     refused(queue.launch(&bump, ONE, (&values, 1u32, 1u32)), Invalid, "2");
     refused(queue.launch(&bump, ONE, Vec::from_iter((0..99).map(Argument::U32))), Invalid, "99");
+    refused(
+        queue.launch(&bump, ONE, Vec::from_iter((0..1025).map(Argument::U32))),
+        Invalid,
+        "1024",
+    );
     refused(queue.launch(&bump, ONE, (&values, 1u64)), Invalid, "amount");
     refused(queue.launch(&bump, Grid::linear(2048, 2048), (&values, 1u32)), Invalid, "workgroup");
     refused(queue.launch(&bump, Grid::linear(4, 0), (&values, 1u32)), Invalid, "workgroup");

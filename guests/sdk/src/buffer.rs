@@ -11,12 +11,14 @@ use crate::{Error, ErrorKind, Pod, Result, raw};
 #[derive(Debug)]
 pub struct Buffer<T> {
     raw: raw::Buffer,
+    /// In bytes. Asking the host would cost a call.
+    size: u64,
     element: PhantomData<T>,
 }
 
 impl<T> Buffer<T> {
-    pub(crate) fn new(raw: raw::Buffer) -> Self {
-        Self { raw, element: PhantomData }
+    pub(crate) fn new(raw: raw::Buffer, size: u64) -> Self {
+        Self { raw, size, element: PhantomData }
     }
 
     /// The handle, which counts bytes.
@@ -37,7 +39,7 @@ impl<T: Pod> Buffer<T> {
             let message = format!("`{name}` has {size} bytes, which is no multiple of {element}");
             return Err(Error { kind: ErrorKind::Invalid, message });
         }
-        Ok(Self::new(raw))
+        Ok(Self::new(raw, size))
     }
 
     /// Hands the buffer back under a name that the host expects, as with `--out`.
@@ -47,22 +49,23 @@ impl<T: Pod> Buffer<T> {
 
     /// The number of elements.
     pub fn len(&self) -> usize {
-        (self.raw.size() / bytes::<T>(1)).try_into().unwrap_or(usize::MAX)
+        (self.size / bytes::<T>(1)).try_into().unwrap_or(usize::MAX)
     }
 
     /// Whether there are no elements.
     pub fn is_empty(&self) -> bool {
-        self.raw.size() == 0
+        self.size == 0
     }
 
     /// A part of the same memory.
     pub fn view(&self, range: Range<usize>) -> Result<Self> {
-        self.raw.view(bytes::<T>(range.start), bytes::<T>(range.len())).map(Self::new)
+        let size = bytes::<T>(range.len());
+        Ok(Self::new(self.raw.view(bytes::<T>(range.start), size)?, size))
     }
 
     /// Copies the elements into the guest's memory.
     pub fn read(&self) -> Result<Contents<T>> {
-        let bytes = self.raw.read(0, self.raw.size())?;
+        let bytes = self.raw.read(0, self.size)?;
         Ok(Contents(match bytemuck::try_cast_slice::<u8, T>(&bytes) {
             Ok(_) => Storage::Aligned(bytes),
             Err(_) => Storage::Copied(bytemuck::pod_collect_to_vec(&bytes)),

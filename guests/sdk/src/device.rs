@@ -36,12 +36,13 @@ impl Device {
 
     /// Allocates `len` elements of zeros.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        self.0.zeros(bytes::<T>(len)).map(Buffer::new)
+        let size = bytes::<T>(len);
+        Ok(Buffer::new(self.0.zeros(size)?, size))
     }
 
     /// Allocates a copy of `elements`.
     pub fn buffer_from<T: Pod>(&self, elements: &[T]) -> Result<Buffer<T>> {
-        self.0.upload(bytemuck::cast_slice(elements)).map(Buffer::new)
+        Ok(Buffer::new(self.0.upload(bytemuck::cast_slice(elements))?, bytes::<T>(elements.len())))
     }
 
     /// Creates a queue.

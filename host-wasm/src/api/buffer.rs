@@ -3,11 +3,11 @@
 use aqueduct_linux::Device;
 use wasmtime::component::{Resource, WasmList, WasmStr};
 
-use super::{Api, Call, Failure, Result, contents::Contents, name, region::Region};
+use super::{Api, Call, Failure, Lent, Result, contents::Contents, name, region::Region};
 
 const MAX_LABEL_BYTES: usize = 128;
 
-type This = Resource<Region>;
+type This = Lent<Region>;
 
 pub(super) fn link(api: &mut Api) -> wasmtime::Result<()> {
     api.fallible("input", input)?;
@@ -26,7 +26,7 @@ pub(super) fn link(api: &mut Api) -> wasmtime::Result<()> {
     api.fallible("[method]buffer.set-label", set_label)
 }
 
-fn input(mut call: Call, (wanted,): (WasmStr,)) -> Result<This> {
+fn input(mut call: Call, (wanted,): (WasmStr,)) -> Result<Resource<Region>> {
     let (wanted, inputs) = (name(&call, &wanted)?, &call.data().inputs);
     let buffer = inputs
         .get(&*wanted)
@@ -47,18 +47,21 @@ fn output(mut call: Call, (wanted, contents): (WasmStr, This)) -> Result<()> {
     Ok(())
 }
 
-fn zeros(mut call: Call, (device, size): (Resource<Device>, u64)) -> Result<This> {
+fn zeros(mut call: Call, (device, size): (Lent<Device>, u64)) -> Result<Resource<Region>> {
     let handles = &mut call.data_mut().handles;
     handles
         .insert(Region::from(handles.get(&device)?.zeros(size.try_into().unwrap_or(usize::MAX))?))
 }
 
-fn upload(mut call: Call, (device, contents): (Resource<Device>, WasmList<u8>)) -> Result<This> {
+fn upload(
+    mut call: Call,
+    (device, contents): (Lent<Device>, WasmList<u8>),
+) -> Result<Resource<Region>> {
     let buffer = call.data().handles.get(&device)?.buffer_from(contents.as_le_slice(&call))?;
     call.data_mut().handles.insert(Region::from(buffer))
 }
 
-fn view(mut call: Call, (this, offset, size): (This, u64, u64)) -> Result<This> {
+fn view(mut call: Call, (this, offset, size): (This, u64, u64)) -> Result<Resource<Region>> {
     let handles = &mut call.data_mut().handles;
     handles.insert(handles.get(&this)?.part(offset, size)?)
 }

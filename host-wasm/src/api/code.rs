@@ -9,7 +9,7 @@ use aqueduct_linux::{
 };
 use wasmtime::component::{Resource, WasmList, WasmStr};
 
-use super::{Api, Call, Failure, Region, Result, collect, name, string, wit};
+use super::{Api, Call, Failure, Lent, Region, Result, collect, name, string, wit};
 use crate::sandbox::Sandbox;
 
 #[derive(Clone)]
@@ -36,10 +36,7 @@ pub(super) fn link(api: &mut Api) -> wasmtime::Result<()> {
     api.fallible("[method]kernel.info", kernel_info)
 }
 
-fn load(
-    mut call: Call,
-    (device, wanted): (Resource<Device>, WasmStr),
-) -> Result<Resource<Program>> {
+fn load(mut call: Call, (device, wanted): (Lent<Device>, WasmStr)) -> Result<Resource<Program>> {
     let (wanted, code) = (name(&call, &wanted)?, &call.data().grants.code);
     let found = code.iter().enumerate().find(|(_, (name, _))| **name == wanted);
     let (grant, (_, code)) =
@@ -61,7 +58,7 @@ fn load(
 
 fn load_bytes(
     mut call: Call,
-    (device, code): (Resource<Device>, WasmList<u8>),
+    (device, code): (Lent<Device>, WasmList<u8>),
 ) -> Result<Resource<Program>> {
     let Sandbox { grants, programs, handles, .. } = call.data();
     if !grants.guest_code {
@@ -90,7 +87,7 @@ impl Program {
     }
 }
 
-fn kernel_names(call: Call, (this,): (Resource<Program>,)) -> Result<Vec<String>> {
+fn kernel_names(call: Call, (this,): (Lent<Program>,)) -> Result<Vec<String>> {
     let program = call.data().handles.get(&this)?;
     let (chosen, mut names) = (program.chosen_kernels(call.data()), Vec::new());
     for kernel in program.executable.kernels() {
@@ -101,10 +98,7 @@ fn kernel_names(call: Call, (this,): (Resource<Program>,)) -> Result<Vec<String>
     Ok(names)
 }
 
-fn kernel(
-    mut call: Call,
-    (this, wanted): (Resource<Program>, WasmStr),
-) -> Result<Resource<Kernel>> {
+fn kernel(mut call: Call, (this, wanted): (Lent<Program>, WasmStr)) -> Result<Resource<Kernel>> {
     let (program, wanted) = (call.data().handles.get(&this)?, name(&call, &wanted)?);
     if let Some(chosen) =
         program.chosen_kernels(call.data()).filter(|chosen| !chosen.contains(&*wanted))
@@ -115,10 +109,7 @@ fn kernel(
     call.data_mut().handles.insert(kernel)
 }
 
-fn variable(
-    mut call: Call,
-    (this, wanted): (Resource<Program>, WasmStr),
-) -> Result<Resource<Region>> {
+fn variable(mut call: Call, (this, wanted): (Lent<Program>, WasmStr)) -> Result<Resource<Region>> {
     let program = call.data().handles.get(&this)?;
     if program.chosen_kernels(call.data()).is_some() {
         return Err(Failure::denied(
@@ -129,7 +120,7 @@ fn variable(
     call.data_mut().handles.insert(Region::from(variable))
 }
 
-fn kernel_info(call: Call, (this,): (Resource<Kernel>,)) -> Result<wit::KernelInfo> {
+fn kernel_info(call: Call, (this,): (Lent<Kernel>,)) -> Result<wit::KernelInfo> {
     let info = call.data().handles.get(&this)?.info();
     Ok(wit::KernelInfo {
         name: string(info.name)?,

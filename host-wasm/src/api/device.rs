@@ -5,7 +5,7 @@ use std::fmt::Write;
 use aqueduct_linux::Device;
 use wasmtime::component::{Resource, WasmList};
 
-use super::{Api, Call, Failure, Result, collect, string, wit};
+use super::{Api, Call, Failure, Lent, Result, collect, string, wit};
 use crate::sandbox::Sandbox;
 
 /// The answer to a conversion is held by the host, and must be quick.
@@ -27,7 +27,7 @@ fn open(mut call: Call, (index,): (u32,)) -> Result<Resource<Device>> {
     sandbox.handles.insert(sandbox.context.device(*granted)?)
 }
 
-fn info(call: Call, (this,): (Resource<Device>,)) -> Result<wit::DeviceInfo> {
+fn info(call: Call, (this,): (Lent<Device>,)) -> Result<wit::DeviceInfo> {
     let info = call.data().handles.get(&this)?.info();
     let mut target = String::new();
     target.try_reserve("gfx255ffff".len())?;
@@ -41,12 +41,12 @@ fn info(call: Call, (this,): (Resource<Device>,)) -> Result<wit::DeviceInfo> {
     })
 }
 
-fn ticks(call: Call, (this,): (Resource<Device>,)) -> Result<u64> {
+fn ticks(call: Call, (this,): (Lent<Device>,)) -> Result<u64> {
     check_timestamps(call.data())?;
     Ok(call.data().handles.get(&this)?.clocks()?.gpu_ticks)
 }
 
-fn ticks_to_ns(call: Call, (this, ticks): (Resource<Device>, WasmList<u64>)) -> Result<Vec<u64>> {
+fn ticks_to_ns(call: Call, (this, ticks): (Lent<Device>, WasmList<u64>)) -> Result<Vec<u64>> {
     check_timestamps(call.data())?;
     if ticks.len() > MAX_TICKS {
         return Err(Failure::invalid(format_args!("one call converts at most {MAX_TICKS} ticks")));

@@ -6,7 +6,7 @@
 use aqueduct_linux::{Device, Kernel, Sequence, Signal};
 use wasmtime::component::{Resource, ResourceType};
 
-use super::{Api, Failure, Region, Result, code::Program, queue::Queue};
+use super::{Api, Failure, Lent, Region, Result, code::Program, queue::Queue};
 
 /// A type that a guest can hold a handle to.
 pub(crate) trait Object: Sized + 'static {
@@ -66,19 +66,19 @@ objects! {
 
 impl Handles {
     #[inline]
-    pub(crate) fn get<T: Object>(&self, handle: &Resource<T>) -> Result<&T> {
-        let slot = T::table(self).slots.get(handle.rep() as usize);
+    pub(crate) fn get<T: Object>(&self, handle: &Lent<T>) -> Result<&T> {
+        let slot = T::table(self).slots.get(handle.index as usize);
         slot.and_then(Option::as_ref).ok_or_else(stale)
     }
 
     /// Takes an object out until it is [put back](Self::put_back).
-    pub(crate) fn take<T: Object>(&mut self, handle: &Resource<T>) -> Result<T> {
-        let slot = T::table_mut(self).slots.get_mut(handle.rep() as usize);
+    pub(crate) fn take<T: Object>(&mut self, handle: &Lent<T>) -> Result<T> {
+        let slot = T::table_mut(self).slots.get_mut(handle.index as usize);
         slot.and_then(Option::take).ok_or_else(stale)
     }
 
-    pub(crate) fn put_back<T: Object>(&mut self, handle: &Resource<T>, object: T) {
-        T::table_mut(self).slots[handle.rep() as usize] = Some(object);
+    pub(crate) fn put_back<T: Object>(&mut self, handle: &Lent<T>, object: T) {
+        T::table_mut(self).slots[handle.index as usize] = Some(object);
     }
 
     pub(crate) fn insert<T: Object>(&mut self, object: T) -> Result<Resource<T>> {

@@ -12,11 +12,11 @@ use wasmtime::{
 };
 
 use super::{
-    Api, Call, Failure, Region, Result, collect, device::check_timestamps, queue::Queue, wit,
+    Api, Call, Failure, Lent, Region, Result, collect, device::check_timestamps, queue::Queue, wit,
 };
 
-/// More than fit in any kernel's argument block.
-const MAX_ARGUMENTS: usize = 16 << 10;
+/// A sequence keeps a word for each argument, so this also bounds what sequences cost the host.
+const MAX_ARGUMENTS: usize = 1024;
 /// A launch with no more than this many allocates nothing.
 const USUAL_ARGUMENTS: usize = 32;
 
@@ -25,7 +25,7 @@ const USUAL_ARGUMENTS: usize = 32;
 #[component(variant)]
 pub(crate) enum Argument {
     #[component(name = "buffer")]
-    Buffer(Resource<Region>),
+    Buffer(Lent<Region>),
     #[component(name = "null")]
     Null,
     #[component(name = "i32")]
@@ -48,12 +48,12 @@ pub(crate) enum Argument {
 #[derive(ComponentType, Lift)]
 #[component(record)]
 struct Launch {
-    kernel: Resource<Kernel>,
+    kernel: Lent<Kernel>,
     grid: wit::Grid,
     args: WasmList<Argument>,
 }
 
-type LaunchParameters = (Resource<Queue>, Resource<Kernel>, wit::Grid, WasmList<Argument>);
+type LaunchParameters = (Lent<Queue>, Lent<Kernel>, wit::Grid, WasmList<Argument>);
 
 pub(super) fn link(api: &mut Api) -> wasmtime::Result<()> {
     api.fallible("[method]queue.launch", launch)?;
@@ -65,7 +65,7 @@ pub(super) fn link(api: &mut Api) -> wasmtime::Result<()> {
 }
 
 fn launch(mut call: Call, (queue, kernel, grid, args): LaunchParameters) -> Result<()> {
-    Launch { kernel, grid, args }.resolve(&mut call, |call, kernel, grid, args| {
+    resolve(&mut call, &kernel, &grid, &args, |call, kernel, grid, args| {
         // SAFETY: see the top of the file.
         unsafe { call.data().handles.get(&queue)?.launch(kernel, grid, args) }?;
         Ok(())
@@ -77,17 +77,14 @@ fn launch_timed(
     (queue, kernel, grid, args): LaunchParameters,
 ) -> Result<wit::Span> {
     check_timestamps(call.data())?;
-    Launch { kernel, grid, args }.resolve(&mut call, |call, kernel, grid, args| {
+    resolve(&mut call, &kernel, &grid, &args, |call, kernel, grid, args| {
         // SAFETY: see the top of the file.
         let timing = unsafe { call.data().handles.get(&queue)?.launch_timed(kernel, grid, args) }?;
         Ok(timing.wait(None).map(|ticks| wit::Span { start: ticks.start, end: ticks.end })?)
     })
 }
 
-fn launch_batch(
-    mut call: Call,
-    (queue, launches): (Resource<Queue>, WasmList<Launch>),
-) -> Result<()> {
+fn launch_batch(mut call: Call, (queue, launches): (Lent<Queue>, WasmList<Launch>)) -> Result<()> {
     let most = call.data().grants.quotas.packets_in_flight;
     if launches.len() > most as usize {
         return Err(Failure::quota(format_args!("a batch may hold at most {most} launches")));
@@ -101,7 +98,7 @@ fn launch_batch(
 
 fn create_sequence(
     mut call: Call,
-    (device, launches): (Resource<Device>, WasmList<Launch>),
+    (device, launches): (Lent<Device>, WasmList<Launch>),
 ) -> Result<Resource<Sequence>> {
     let (handles, most) = (&call.data().handles, call.data().grants.quotas.recorded_launches);
     if handles.all().map(Sequence::len).sum::<usize>() + launches.len() > most as usize {
@@ -116,7 +113,7 @@ fn create_sequence(
 
 fn patch(
     mut call: Call,
-    (this, launch, parameter, value): (Resource<Sequence>, u32, u32, Argument),
+    (this, launch, parameter, value): (Lent<Sequence>, u32, u32, Argument),
 ) -> Result<()> {
     // The argument borrows from the store, so the sequence must leave it to be changed.
     let mut sequence = call.data_mut().handles.take(&this)?;
@@ -126,7 +123,7 @@ fn patch(
     Ok(patched??)
 }
 
-fn replay(call: Call, (queue, sequence): (Resource<Queue>, Resource<Sequence>)) -> Result<()> {
+fn replay(call: Call, (queue, sequence): (Lent<Queue>, Lent<Sequence>)) -> Result<()> {
     let handles = &call.data().handles;
     // SAFETY: see the top of the file. No other thread has the guest's buffers.
     unsafe { handles.get(&queue)?.replay(handles.get(&sequence)?) }?;
@@ -139,7 +136,8 @@ fn fill(call: &mut Call, batch: &mut Batch, launches: &WasmList<Launch>) -> Resu
     let mut bytes = 0;
     for index in 0..launches.len() {
         let Some(launch) = launches.get(&mut *call, index) else { break };
-        let added = launch?.resolve(call, |_, kernel, grid, args| {
+        let Launch { kernel, grid, args } = launch?;
+        let added = resolve(call, &kernel, &grid, &args, |_, kernel, grid, args| {
             bytes += (kernel.info().kernarg_size as usize).max(8 * args.len());
             if bytes > MAX_TOTAL_BYTES {
                 return Err(Failure::quota("the arguments of all the launches pass 16 MiB"));
@@ -151,41 +149,43 @@ fn fill(call: &mut Call, batch: &mut Batch, launches: &WasmList<Launch>) -> Resu
     Ok(())
 }
 
-impl Launch {
-    /// Calls `start` with the launch in the core's terms.
-    #[inline]
-    fn resolve<R>(
-        self,
-        call: &mut Call,
-        start: impl FnOnce(&Call, &Kernel, Grid, &[Arg]) -> Result<R>,
-    ) -> Result<R> {
-        let count = self.args.len();
-        if count > MAX_ARGUMENTS {
-            return Err(Failure::invalid(format_args!("no kernel takes {count} arguments")));
-        }
-        let mut lifted = std::mem::take(&mut call.data_mut().arguments);
-        lifted.clear();
-        lifted.try_reserve(count)?;
-        for argument in self.args.iter(call.as_context_mut())? {
-            lifted.push(argument?);
-        }
-
-        let wit::Grid { size, workgroup, lds_bytes } = self.grid;
-        let grid = Grid::new::<3>(size.into(), workgroup.into()).with_lds(lds_bytes);
-        let kernel = call.data().handles.get(&self.kernel)?;
-        let result = if count <= USUAL_ARGUMENTS {
-            let mut args = ArrayVec::<Arg, USUAL_ARGUMENTS>::new();
-            for argument in &lifted {
-                argument.resolve(call, |arg| args.push(arg))?;
-            }
-            start(call, kernel, grid, &args)
-        } else {
-            let args = lifted.iter().map(|argument| argument.resolve(call, |arg| arg));
-            collect(args).and_then(|args| start(call, kernel, grid, &args))
-        };
-        call.data_mut().arguments = lifted;
-        result
+/// Calls `start` with a launch in the core's terms.
+#[inline]
+fn resolve<R>(
+    call: &mut Call,
+    kernel: &Lent<Kernel>,
+    grid: &wit::Grid,
+    args: &WasmList<Argument>,
+    start: impl FnOnce(&Call, &Kernel, Grid, &[Arg]) -> Result<R>,
+) -> Result<R> {
+    let count = args.len();
+    if count > MAX_ARGUMENTS {
+        return Err(Failure::invalid(format_args!(
+            "a launch has at most {MAX_ARGUMENTS} arguments, not {count}"
+        )));
     }
+    let mut lifted = std::mem::take(&mut call.data_mut().arguments);
+    lifted.clear();
+    lifted.try_reserve(count)?;
+    for argument in args.iter(call.as_context_mut())? {
+        lifted.push(argument?);
+    }
+
+    let wit::Grid { size, workgroup, lds_bytes } = *grid;
+    let grid = Grid::new::<3>(size.into(), workgroup.into()).with_lds(lds_bytes);
+    let kernel = call.data().handles.get(kernel)?;
+    let result = if count <= USUAL_ARGUMENTS {
+        let mut args = ArrayVec::<Arg, USUAL_ARGUMENTS>::new();
+        for argument in &lifted {
+            argument.resolve(call, |arg| args.push(arg))?;
+        }
+        start(call, kernel, grid, &args)
+    } else {
+        let args = lifted.iter().map(|argument| argument.resolve(call, |arg| arg));
+        collect(args).and_then(|args| start(call, kernel, grid, &args))
+    };
+    call.data_mut().arguments = lifted;
+    result
 }
 
 impl Argument {

@@ -10,6 +10,7 @@ mod device;
 mod failure;
 mod handles;
 mod launch;
+mod lent;
 mod queue;
 mod region;
 mod signal;
@@ -21,17 +22,17 @@ use wasmtime::{
     component::{ComponentNamedList, Lift, Linker, LinkerInstance, Lower, WasmList, WasmStr},
 };
 
-use self::failure::{Failure, Result};
 pub(crate) use self::{
     code::Programs, handles::Handles, launch::Argument, queue::Queues, region::Region,
+};
+use self::{
+    failure::{Failure, Result},
+    lent::Lent,
 };
 use crate::sandbox::Sandbox;
 
 mod generated {
-    wasmtime::component::bindgen!({
-        world: "command",
-        with: { "aqueduct:gpu/gpu.signal": aqueduct_linux::Signal },
-    });
+    wasmtime::component::bindgen!("command");
 }
 
 /// The records and enums of the interface.

@@ -8,10 +8,10 @@ use aqueduct_linux::{
 };
 use wasmtime::component::{Resource, WasmList};
 
-use super::{Api, Call, Failure, Region, Result, collect, lift_all};
+use super::{Api, Call, Failure, Lent, Region, Result, collect, lift_all};
 
 pub(crate) type Queue = Shared<aqueduct_linux::Queue>;
-type This = Resource<Queue>;
+type This = Lent<Queue>;
 
 /// All of a guest's queues. A dropped one lives while it has work, so it counts until then.
 #[derive(Default)]
@@ -37,7 +37,7 @@ pub(super) fn link(api: &mut Api) -> wasmtime::Result<()> {
     })
 }
 
-fn create(mut call: Call, (device,): (Resource<Device>,)) -> Result<This> {
+fn create(mut call: Call, (device,): (Lent<Device>,)) -> Result<Resource<Queue>> {
     let sandbox = call.data_mut();
     let quotas = &sandbox.grants.quotas;
     sandbox.queues.close_abandoned();
@@ -55,10 +55,7 @@ fn create(mut call: Call, (device,): (Resource<Device>,)) -> Result<This> {
     sandbox.handles.insert(queue)
 }
 
-fn copy(
-    call: Call,
-    (this, source, target): (This, Resource<Region>, Resource<Region>),
-) -> Result<()> {
+fn copy(call: Call, (this, source, target): (This, Lent<Region>, Lent<Region>)) -> Result<()> {
     let handles = &call.data().handles;
     handles
         .get(&this)?
@@ -66,7 +63,7 @@ fn copy(
     Ok(())
 }
 
-fn fill(call: Call, (this, target, value): (This, Resource<Region>, u8)) -> Result<()> {
+fn fill(call: Call, (this, target, value): (This, Lent<Region>, u8)) -> Result<()> {
     let handles = &call.data().handles;
     handles.get(&this)?.fill(handles.get(&target)?.clone().view_mut()?, value)?;
     Ok(())
@@ -74,7 +71,7 @@ fn fill(call: Call, (this, target, value): (This, Resource<Region>, u8)) -> Resu
 
 fn barrier(
     enqueue: fn(&aqueduct_linux::Queue, &[&Signal]) -> aqueduct_linux::Result<Ticket>,
-) -> impl Fn(Call, (This, WasmList<Resource<Signal>>)) -> Result<()> {
+) -> impl Fn(Call, (This, WasmList<Lent<Signal>>)) -> Result<()> {
     move |mut call, (this, signals)| {
         let (signals, handles) = (lift_all(&mut call, &signals)?, &call.data().handles);
         enqueue(handles.get(&this)?, &collect(signals.iter().map(|signal| handles.get(signal)))?)?;
@@ -82,7 +79,7 @@ fn barrier(
     }
 }
 
-fn notify(call: Call, (this, signal): (This, Resource<Signal>)) -> Result<()> {
+fn notify(call: Call, (this, signal): (This, Lent<Signal>)) -> Result<()> {
     let handles = &call.data().handles;
     handles.get(&this)?.signal(handles.get(&signal)?)?;
     Ok(())

@@ -3,18 +3,27 @@
 use std::time::Duration;
 
 use aqueduct_linux::{Condition, Context, Device, Error, Ordering, Signal};
-use wasmtime::component::{Resource, WasmList};
+use wasmtime::component::{ComponentType, Lift, WasmList};
 
-use super::{Api, Call, Result, collect, lift_all, wit};
+use super::{Api, Call, Lent, Result, collect, lift_all, wit};
 
-type This = Resource<Signal>;
-type WaitParameters = (WasmList<wit::Condition>, Option<u64>);
+type This = Lent<Signal>;
+type WaitParameters = (WasmList<Awaited>, Option<u64>);
 type Entry<'a> = (Option<&'a Signal>, Condition);
+
+/// As `wit::Condition`.
+#[derive(ComponentType, Lift)]
+#[component(record)]
+struct Awaited {
+    signal: This,
+    comparison: wit::Comparison,
+    value: i64,
+}
 
 pub(super) fn link(api: &mut Api) -> wasmtime::Result<()> {
     api.fallible(
         "[method]device.create-signal",
-        |mut call, (device, value): (Resource<Device>, i64)| {
+        |mut call, (device, value): (Lent<Device>, i64)| {
             let handles = &mut call.data_mut().handles;
             handles.insert(handles.get(&device)?.signal(value)?)
         },
@@ -45,16 +54,15 @@ fn wait<R>(
     wait: fn(&Context, &[Entry], Option<Duration>) -> aqueduct_linux::Result<R>,
 ) -> Result<Option<R>> {
     let (conditions, sandbox) = (lift_all(&mut call, &conditions)?, call.data());
-    let set =
-        collect(conditions.iter().map(|&wit::Condition { ref signal, comparison, value }| {
-            let condition = match comparison {
-                wit::Comparison::Equal => Condition::Equal(value),
-                wit::Comparison::NotEqual => Condition::NotEqual(value),
-                wit::Comparison::Less => Condition::Less(value),
-                wit::Comparison::GreaterOrEqual => Condition::AtLeast(value),
-            };
-            Ok((Some(sandbox.handles.get(signal)?), condition))
-        }))?;
+    let set = collect(conditions.iter().map(|&Awaited { ref signal, comparison, value }| {
+        let condition = match comparison {
+            wit::Comparison::Equal => Condition::Equal(value),
+            wit::Comparison::NotEqual => Condition::NotEqual(value),
+            wit::Comparison::Less => Condition::Less(value),
+            wit::Comparison::GreaterOrEqual => Condition::AtLeast(value),
+        };
+        Ok((Some(sandbox.handles.get(signal)?), condition))
+    }))?;
     match wait(&sandbox.context, &set, timeout_ns.map(Duration::from_nanos)) {
         Err(Error::Timeout) => Ok(None),
         outcome => Ok(Some(outcome?)),
