@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     io,
-    path::{Path, PathBuf},
+    path::PathBuf,
     time::Instant,
 };
 
@@ -11,7 +11,7 @@ use aqueduct_linux::Text;
 use bytes::Bytes;
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder, p2::pipe::MemoryInputPipe};
 
-use crate::{Capture, Error, Quotas, Result, stdio::HostStream};
+use crate::{Capture, Error, Quotas, Result, cache::Cache, stdio::HostStream};
 
 /// One call for random bytes cannot be interrupted, so it must be short.
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
@@ -137,7 +137,7 @@ impl Grants {
         self
     }
 
-    /// Grants the folder at `path`, which the guest sees as `name`.
+    /// Grants the folder at `path`, which the guest sees as `name`. It cannot make symbolic links.
     pub fn folder(
         mut self,
         path: impl Into<PathBuf>,
@@ -175,8 +175,8 @@ impl Grants {
         Self { stdio: Stdio::Captured(stdin.into(), stdout.clone(), stderr.clone()), ..self }
     }
 
-    /// The guest's view of the system. No writable folder may overlap the host's `cache`.
-    pub(crate) fn wasi(&self, deadline: Instant, cache: Option<&Path>) -> Result<WasiCtx> {
+    /// The guest's view of the system. No writable folder may expose the host's `cache`.
+    pub(crate) fn wasi(&self, deadline: Instant, cache: Option<&Cache>) -> Result<WasiCtx> {
         let mut wasi = WasiCtxBuilder::new();
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
         wasi.max_random_size(MAX_RANDOM_BYTES).args(&self.args).envs(&Vec::from_iter(&self.env));
@@ -196,10 +196,9 @@ impl Grants {
                 reason: Text::new(reason),
             };
             let real = path.canonicalize().map_err(|error| refuse(&error))?;
-            let overlaps = |cache: &Path| cache.starts_with(&real) || real.starts_with(cache);
             let rights = match access {
                 Access::ReadOnly => FsPerms::ReadOnly,
-                Access::Writable if cache.is_some_and(overlaps) => {
+                Access::Writable if cache.is_some_and(|cache| cache.is_exposed_by(&real)) => {
                     return Err(refuse(
                         &"it overlaps the cache of compiled guests, and writing \
                         there would let a guest out of the sandbox; grant a narrower one",

@@ -7,7 +7,7 @@ use wasmtime::{
 };
 use wasmtime_wasi::I32Exit;
 
-use crate::{Error, Result, api::wit, sandbox::Sandbox};
+use crate::{Error, Result, api::wit, cache::Cache, sandbox::Sandbox};
 
 /// As much of a script's last error as the host reports.
 const MAX_MESSAGE_BYTES: usize = 4096;
@@ -31,7 +31,11 @@ impl Guest {
     /// The size of the largest guest. A Python interpreter takes about 20 MB.
     pub const MAX_BYTES: u64 = 256 << 20;
 
-    pub(crate) fn compile(linker: &Linker<Sandbox>, bytes: &[u8]) -> Result<Self> {
+    pub(crate) fn compile(
+        linker: &Linker<Sandbox>,
+        cache: Option<&Cache>,
+        bytes: &[u8],
+    ) -> Result<Self> {
         let invalid = |reason: std::fmt::Arguments| Error::InvalidGuest(Text::new(reason));
         match bytes {
             _ if bytes.len() as u64 > Self::MAX_BYTES => Err("it is larger than 256 MiB"),
@@ -43,7 +47,11 @@ impl Guest {
         }
         .map_err(|reason| invalid(format_args!("{reason}")))?;
 
-        let component = Component::from_binary(linker.engine(), bytes).map_err(|error| {
+        let component = match cache {
+            Some(cache) => cache.compile(linker.engine(), bytes),
+            None => Component::from_binary(linker.engine(), bytes),
+        };
+        let component = component.map_err(|error| {
             invalid(format_args!("it is truncated or invalid WebAssembly: {}", error.root_cause()))
         })?;
         let linked = linker.instantiate_pre(&component).map_err(|error| {

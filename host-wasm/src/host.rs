@@ -2,23 +2,21 @@
 
 use std::{
     collections::BTreeMap,
-    path::{Path, PathBuf},
+    path::Path,
     time::{Duration, Instant},
 };
 
 use aqueduct_linux::{Machine, Recording};
 use tokio::runtime::{Handle, Runtime};
-use wasmtime::{
-    Cache, CacheConfig, Config, Engine, Store, Trap, UpdateDeadline, component::Linker,
-};
+use wasmtime::{Config, Engine, Store, Trap, UpdateDeadline, component::Linker};
 
-use crate::{Error, Grants, Guest, Result, api, sandbox::Sandbox};
+use crate::{Error, Grants, Guest, Result, api, cache::Cache, sandbox::Sandbox, wasi};
 
 /// Compiles and runs guests on one machine. Share it among threads to run many at once.
 pub struct Host {
     machine: Machine,
     linker: Linker<Sandbox>,
-    cache: Option<PathBuf>,
+    cache: Option<Cache>,
     timers: Timers,
 }
 
@@ -37,27 +35,24 @@ pub struct Outcome {
 impl Host {
     /// A host that compiles each guest afresh.
     pub fn new(machine: Machine) -> Result<Self> {
-        Self::build(machine, None)
-    }
-
-    /// A host that keeps compiled guests in `folder`, under a hash of the guest and the compiler.
-    ///
-    /// Whoever can write there can run native code in this process, so it must be private. The
-    /// host itself never grants it to a guest.
-    pub fn with_cache(machine: Machine, folder: &Path) -> Result<Self> {
-        let mut config = CacheConfig::new();
-        config.with_directory(std::path::absolute(folder).map_err(Error::engine)?);
-        Self::build(machine, Some(Cache::new(config).map_err(Error::engine)?))
-    }
-
-    fn build(machine: Machine, cache: Option<Cache>) -> Result<Self> {
-        let folder = cache.as_ref().map(|cache| cache.directory().clone());
         let mut config = Config::new();
-        config.epoch_interruption(true).wasm_backtrace_max_frames(None).cache(cache);
+        config.epoch_interruption(true);
+        // A trap is reported without a backtrace, so nothing reads the tables for one.
+        config
+            .wasm_backtrace_max_frames(None)
+            .generate_address_map(false)
+            .native_unwind_info(false);
         let mut linker = Linker::new(&Engine::new(&config).map_err(Error::engine)?);
-        wasmtime_wasi::p2::add_to_linker_async(&mut linker).map_err(Error::engine)?;
-        api::link(&mut linker).map_err(Error::engine)?;
-        Ok(Self { machine, linker, cache: folder, timers: Timers::new().map_err(Error::engine)? })
+        wasi::link(&mut linker).and_then(|()| api::link(&mut linker)).map_err(Error::engine)?;
+        Ok(Self { machine, linker, cache: None, timers: Timers::new().map_err(Error::engine)? })
+    }
+
+    /// A host that keeps up to 1 GiB of compiled guests in `folder`, which it creates if need be.
+    ///
+    /// They are native code, so the host does without a folder that another user could write to,
+    /// as it does without one that it cannot write to itself. It never lets a guest write there.
+    pub fn with_cache(machine: Machine, folder: &Path) -> Result<Self> {
+        Ok(Self { cache: Some(Cache::new(folder).map_err(Error::engine)?), ..Self::new(machine)? })
     }
 
     /// The machine whose devices can be [granted](Grants::device).
@@ -65,9 +60,10 @@ impl Host {
         &self.machine
     }
 
-    /// Compiles a WebAssembly component. This takes seconds for a script, and has no deadline.
+    /// Compiles a WebAssembly component. This takes seconds for a script, and only ending the
+    /// process can stop it.
     pub fn compile(&self, component: &[u8]) -> Result<Guest> {
-        Guest::compile(&self.linker, component)
+        Guest::compile(&self.linker, self.cache.as_ref(), component)
     }
 
     /// Runs a guest that this host compiled, on the calling thread, until it ends or its time is
@@ -78,7 +74,7 @@ impl Host {
         const CENTURY: Duration = Duration::from_secs(100 * 365 * 86_400);
         let quotas = grants.quotas;
         let deadline = Instant::now() + quotas.time.min(CENTURY);
-        let wasi = grants.wasi(deadline, self.cache.as_deref())?;
+        let wasi = grants.wasi(deadline, self.cache.as_ref())?;
         let sandbox = Sandbox::new(&self.machine, grants, wasi, deadline)?;
 
         let mut store = Store::new(self.linker.engine(), sandbox);

@@ -20,6 +20,7 @@
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 mod api;
+mod cache;
 mod error;
 mod grants;
 mod guest;
@@ -28,6 +29,7 @@ mod quotas;
 mod sandbox;
 mod stdio;
 mod terminal;
+mod wasi;
 
 pub use error::{Error, Result};
 pub use grants::{Access, Grants};

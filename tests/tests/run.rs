@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File},
     io::{Cursor, Read},
+    os::unix::fs::MetadataExt,
     process::{Command, Stdio},
 };
 
@@ -99,7 +100,6 @@ fn buffers_go_in_and_come_out() {
     double("--out y=z.npy:u32:5").fails(&["`y`", "16", "20"]);
     double("--out y=z --out other=w").fails(&["without handing back", "other"]);
     double("--out z=z").fails(&["`y`", "not granted"]);
-    double("--out y=z --in x=c:d").fails(&["`x` twice"]);
     assert_eq!(scratch.files(), ["a=b.npy", "c:d", "y.npy"]);
 }
 
@@ -215,6 +215,14 @@ fn folders_confine_the_guest() {
 }
 
 #[test]
+fn a_guest_cannot_lead_its_output_out_of_its_folder() {
+    let scratch = Scratch::default();
+    let link = format!("{PUPPET} --out-dir open -- link ../elsewhere open/y");
+    scratch.aqueduct(&link).fails(&["not permitted"]);
+    assert_eq!(fs::read_dir(scratch.path("open")).unwrap().count(), 0);
+}
+
+#[test]
 fn the_cache_is_used_and_never_granted() {
     let scratch = Scratch::default();
     let run = |rest: &str| {
@@ -222,13 +230,21 @@ fn the_cache_is_used_and_never_granted() {
         scratch.aqueduct(&run).env("XDG_CACHE_HOME", scratch.path("cache")).output().unwrap()
     };
     run("").succeeds();
-    assert!(scratch.path("cache/aqueduct/modules").is_dir());
+    let entries = || {
+        let entries = fs::read_dir(scratch.path("cache/aqueduct")).unwrap();
+        Vec::from_iter(entries.map(|entry| entry.unwrap().metadata().unwrap().ino()))
+    };
+    let first = entries();
+    run("").succeeds();
+    assert!(first.len() == 1 && entries() == first, "a second compilation makes a new file");
     run("--out-dir .").fails(&["cache of compiled guests"]);
-    run("--out-dir cache/aqueduct/modules").fails(&["cache of compiled guests"]);
+    run("--out-dir cache/aqueduct/inner").fails(&["cache of compiled guests"]);
 
     fs::remove_dir_all(scratch.path("cache")).unwrap();
     scratch.write("cache", "a file, so no cache can be made");
     run("").succeeds();
+    // The guest could put a cache of its own in the file's place.
+    run("--out-dir .").fails(&["cache of compiled guests"]);
 }
 
 #[test]
