@@ -57,7 +57,9 @@ fn any_spelling_of_an_array_gives_the_same_result() {
         (npy(1, "|b1", false, "(4,)", &[0, 1, 0, 1]), npy(1, "|b1", false, "(4,)", &[1, 1, 0, 1])),
     ] {
         scratch.write("x.npy", file);
-        scratch.aqueduct(&format!("{PUPPET} bump {ONE} inout:x.npy:y.npy u32:1")).succeeds();
+        scratch
+            .aqueduct(&format!("{PUPPET} bump {ONE} --reinterpret inout:x.npy:y.npy u32:1"))
+            .succeeds();
         assert_eq!(scratch.read("y.npy"), want);
     }
 }
@@ -214,16 +216,48 @@ fn devices_lists_the_software_gpu() {
 }
 
 #[test]
-fn an_array_of_another_type_than_its_pointer_is_noted() {
+fn an_array_must_have_its_pointers_type() {
     let scratch = Scratch::default();
-    for (descr, notes) in [("<f4", 0), ("<c8", 0), ("<f8", 1), ("<i4", 1)] {
-        let shape = if descr.ends_with('4') { "(2,)" } else { "(1,)" };
-        scratch.write("x.npy", npy(1, descr, false, shape, &[0; 8]));
-        let launch =
-            format!("launch prebuilt/saxpy.hsaco saxpy {ONE} f32:1 in:x.npy out:y:f32:1 u32:1");
-        let stderr = scratch.aqueduct(&launch).output().unwrap().stderr;
-        assert_eq!(String::from_utf8(stderr).unwrap().matches("argument 2 for f32").count(), notes);
+    let saxpy = |y: &str| {
+        scratch.aqueduct(&format!("launch prebuilt/saxpy.hsaco saxpy {ONE} f32:1 u64:0 {y} u32:0"))
+    };
+    let bump = |values: &str| scratch.aqueduct(&format!("{PUPPET} bump {ONE} {values} u32:1"));
+    for (descr, len, name, suits_float, suits_uint) in [
+        ("<f4", 2, "f32", true, false),
+        ("<c8", 1, "complex64", true, false),
+        ("<f8", 1, "f64", false, false),
+        (">i4", 2, "i32", false, true),
+        ("<i8", 1, "i64", false, false),
+        ("|u1", 8, "u8", false, false),
+    ] {
+        scratch.write("x.npy", npy(1, descr, false, &format!("({len},)"), &[0; 8]));
+        for (mut launch, suits, pointer) in
+            [(saxpy("in:x.npy"), suits_float, "float*"), (bump("in:x.npy"), suits_uint, "uint*")]
+        {
+            if !suits {
+                launch.fails(&[pointer, &format!("x.npy is an array of {name}"), "--reinterpret"]);
+                launch.arg("--reinterpret");
+            }
+            launch.succeeds();
+        }
     }
+    saxpy("out:y.npy:f64:1").fails(&["argument 3", "y.npy is an array of f64", "one of f32"]);
+    saxpy("out:y:f64:1").fails(&["y is an array of f64"]);
+    assert_eq!(scratch.files(), ["x.npy"]);
+    saxpy("out:y:u8:4").succeeds();
+    saxpy("in:y").succeeds();
+}
+
+#[test]
+fn an_array_of_several_pieces_arrives_whole() {
+    const LEN: u32 = 2_200_001;
+    let (scratch, shape) = (Scratch::default(), format!("({LEN},)"));
+    let mut words = Vec::from_iter(0..LEN);
+    let big_endian = Vec::from_iter(words.iter().flat_map(|word| word.to_be_bytes()));
+    scratch.write("x.npy", npy(1, ">u4", false, &shape, &big_endian));
+    scratch.aqueduct(&format!("{PUPPET} bump {ONE} inout:x.npy:y.npy u32:7")).succeeds();
+    words[0] = 7;
+    assert!(scratch.read("y.npy") == npy(1, "<u4", false, &shape, &bytes_of(&words)));
 }
 
 #[test]

@@ -104,6 +104,24 @@ fn buffers_go_in_and_come_out() {
 }
 
 #[test]
+fn a_name_that_comes_twice_is_a_usage_error() {
+    for option in ["--code", "--in", "--out"] {
+        let run = format!("run absent.wasm {option} x=a {option} x=b");
+        let output = Scratch::default().aqueduct(&run).output().unwrap();
+        let message = format!("error: {option} gives the name `x` twice\n");
+        assert_eq!((output.status.code(), output.stderr), (Some(2), message.into_bytes()));
+    }
+}
+
+#[test]
+fn compiling_has_a_deadline() {
+    let scratch = Scratch::default();
+    let mut run = scratch.aqueduct(&format!("{PUPPET} --compile-timeout 0s -- spin"));
+    run.env("XDG_CACHE_HOME", scratch.path("cache"));
+    run.fails(&["puppet.wasm", "timed out", "--compile-timeout"]);
+}
+
+#[test]
 fn a_file_that_is_no_guest_is_refused() {
     let scratch = Scratch::default();
     let saxpy = scratch.read("prebuilt/saxpy.wasm");

@@ -4,7 +4,7 @@ use std::{fs, path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::files::{self, Outputs};
+use crate::{files, outputs::Outputs};
 
 const FILES: [(&str, &[u8]); 4] = [
     ("mandelbrot.wasm", include_bytes!("../../../prebuilt/mandelbrot.wasm")),

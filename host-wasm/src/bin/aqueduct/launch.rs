@@ -1,6 +1,7 @@
 //! `aqueduct launch`.
 
 use std::{
+    io::{self, Write},
     path::{Path, PathBuf},
     process::ExitCode,
     time::Duration,
@@ -12,11 +13,15 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use crate::{
     argument::{Argument, Kind},
-    array::{Array, Layout},
+    array::{self, Array, Element, Layout},
     device::DeviceOption,
-    files::{self, Outputs},
+    files,
+    outputs::Outputs,
     trace::TraceOption,
 };
+
+/// Arrays move between files and buffers in pieces of this size, which no element straddles.
+const PIECE_BYTES: usize = 4 << 20;
 
 /// Run one kernel on arrays in files
 #[derive(clap::Args)]
@@ -43,6 +48,9 @@ pub struct Launch {
     /// The stack of each work-item, if the kernel has recursion or indirect calls
     #[arg(long, value_name = "BYTES", default_value_t = Grid::DEFAULT_STACK_BYTES)]
     stack: u32,
+    /// Pass an array's bytes even to a pointer of another type
+    #[arg(long)]
+    reinterpret: bool,
     /// Kill the kernel after this long
     #[arg(long, value_name = "DURATION", default_value_t = Duration::from_secs(60).into())]
     timeout: humantime::Duration,
@@ -88,7 +96,7 @@ impl Sizes {
 
 impl Launch {
     pub fn run(self, device: &DeviceOption) -> Result<ExitCode> {
-        let code = files::read(&self.file, files::MAX_CODE_BYTES)?;
+        let code = files::Code::open(&self.file)?;
         Outputs::check(
             self.args.iter().filter_map(Argument::destination).chain(self.trace.path()),
         )?;
@@ -98,15 +106,15 @@ impl Launch {
         // Loading runs the code's constructors, which may never end either.
         let program = self.in_time(&gpu, || {
             let mut builder = gpu.executable();
-            builder.add(&code)?;
+            builder.add(code.bytes())?;
             // SAFETY: the user vouches for the code, as for any program that they start.
             unsafe { builder.finish_and_construct() }
         });
         let program = program.with_context(|| format!("cannot load {}", self.file.display()))?;
         let _before_the_program_is_dropped = SkipDestructors(&gpu);
         let kernel = program.kernel(&self.kernel)?;
-        let prepared =
-            self.args.iter().map(|arg| prepare(&gpu, arg)).collect::<Result<Vec<_>>>()?;
+        let prepared = (0..self.args.len()).map(|index| self.prepare(&gpu, kernel.info(), index));
+        let prepared = prepared.collect::<Result<Vec<_>>>()?;
         let args = Vec::from_iter(prepared.iter().map(|argument| match argument {
             Prepared::Value(value) => *value,
             Prepared::Buffer(buffer, _) => Arg::Buffer(buffer.as_view()),
@@ -124,18 +132,46 @@ impl Launch {
             queue.synchronize().map(|()| traced("synchronize", start_ns))
         })?;
 
-        note_other_types(kernel.info(), &prepared);
         let mut outputs = Outputs::default();
         self.trace.stage(trace.map(Trace::finish).transpose()?, &mut outputs)?;
         for (argument, prepared) in self.args.iter().zip(prepared) {
             if let (Some(path), Prepared::Buffer(buffer, layout)) =
                 (argument.destination(), prepared)
             {
-                let array = Array { layout, data: buffer.to_vec()? };
-                outputs.stage(path, |file| array.write(path, file))?;
+                outputs.stage(path, |file| {
+                    file.write_all(&array::header(path, &layout))?;
+                    download(&buffer, file)
+                })?;
             }
         }
         outputs.commit().map(|()| ExitCode::SUCCESS)
+    }
+
+    fn prepare(&self, gpu: &Device, kernel: &KernelInfo, index: usize) -> Result<Prepared<'_>> {
+        let allocate = |path: &Path, layout: &Layout| {
+            if !self.reinterpret {
+                check_type(kernel, index, path, layout.element())?;
+            }
+            let buffer = gpu.zeros(layout.bytes());
+            let buffer =
+                buffer.with_context(|| format!("cannot make a buffer for {}", path.display()))?;
+            buffer.set_label(path.display());
+            anyhow::Ok(buffer)
+        };
+        Ok(match &self.args[index] {
+            Argument::Value(Kind::Integer, bytes) => Prepared::Value(Arg::Integer(bytes)),
+            Argument::Value(Kind::Float, bytes) => Prepared::Value(Arg::Float(bytes)),
+            Argument::Value(Kind::Bytes, bytes) => Prepared::Value(Arg::Bytes(bytes)),
+            Argument::Out(path, layout) => {
+                Prepared::Buffer(allocate(path, layout)?, layout.clone())
+            }
+            Argument::In(path) | Argument::InOut(path, _) => {
+                let mut array = Array::open(path, gpu.info().memory_bytes)?;
+                let mut buffer = allocate(path, array.layout())?;
+                upload(&mut array, &mut buffer)?;
+                Prepared::Buffer(buffer, array.layout().clone())
+            }
+        })
     }
 
     fn shape(&self) -> Grid {
@@ -161,39 +197,41 @@ impl Launch {
     }
 }
 
-fn prepare<'a>(gpu: &Device, argument: &'a Argument) -> Result<Prepared<'a>> {
-    let labelled = |path: &Path, buffer: aqueduct_linux::Result<Buffer<u8>>, layout| {
-        let buffer =
-            buffer.with_context(|| format!("cannot make a buffer for {}", path.display()))?;
-        buffer.set_label(path.display());
-        Ok(Prepared::Buffer(buffer, layout))
+/// NumPy's default types rarely suit a kernel, which would take their bytes for other numbers. Only
+/// OpenCL's metadata tells what a pointer leads to, and raw bytes may hold anything.
+fn check_type(kernel: &KernelInfo, index: usize, path: &Path, element: Element) -> Result<()> {
+    let pointer = kernel.explicit_args().get(index).and_then(|parameter| parameter.type_name);
+    let Some((pointer, wanted)) = pointer.zip(pointer.and_then(Element::behind)) else {
+        return Ok(());
     };
-    match argument {
-        Argument::Value(Kind::Integer, bytes) => Ok(Prepared::Value(Arg::Integer(bytes))),
-        Argument::Value(Kind::Float, bytes) => Ok(Prepared::Value(Arg::Float(bytes))),
-        Argument::Value(Kind::Bytes, bytes) => Ok(Prepared::Value(Arg::Bytes(bytes))),
-        Argument::Out(path, layout) => labelled(path, gpu.zeros(layout.bytes()), layout.clone()),
-        Argument::In(path) | Argument::InOut(path, _) => {
-            let Array { layout, data } = Array::read(path, gpu.info().memory_bytes)?;
-            labelled(path, gpu.buffer_from(&data), layout)
-        }
-    }
+    ensure!(
+        element.passes_for(wanted) || (element == Element::BYTE && !array::is_npy(path)),
+        "argument {} of kernel `{}` is a {pointer}, but {} is an array of {element}; make it one \
+         of {wanted}, or pass its bytes with --reinterpret",
+        index + 1,
+        kernel.name,
+        path.display(),
+    );
+    Ok(())
 }
 
-/// A buffer is its bytes, whatever the kernel takes them for. But NumPy's default types rarely suit
-/// a kernel, so say where OpenCL's metadata shows a floating-point pointer of another type.
-fn note_other_types(kernel: &KernelInfo, prepared: &[Prepared]) {
-    for (number, (parameter, prepared)) in (1..).zip(kernel.explicit_args().iter().zip(prepared)) {
-        let wanted = match parameter.type_name {
-            Some("half*") => "f16",
-            Some("float*") => "f32",
-            Some("double*") => "f64",
-            _ => continue,
-        };
-        if matches!(prepared, Prepared::Buffer(_, layout) if !layout.may_hold(wanted)) {
-            crate::tell(format_args!(
-                "note: the kernel took argument {number} for {wanted}, but that array has another type"
-            ));
-        }
+fn upload(array: &mut Array, buffer: &mut Buffer<u8>) -> Result<()> {
+    let mut piece = vec![0; buffer.len().min(PIECE_BYTES)];
+    for start in (0..buffer.len()).step_by(PIECE_BYTES) {
+        piece.truncate(buffer.len() - start);
+        array.read(&mut piece)?;
+        buffer.view_mut(start..start + piece.len())?.write(&piece)?;
     }
+    Ok(())
+}
+
+fn download(buffer: &Buffer<u8>, file: &mut dyn Write) -> io::Result<()> {
+    let mut piece = vec![0; buffer.len().min(PIECE_BYTES)];
+    for start in (0..buffer.len()).step_by(PIECE_BYTES) {
+        piece.truncate(buffer.len() - start);
+        let view = buffer.view(start..start + piece.len());
+        view.and_then(|view| view.read(&mut piece)).map_err(io::Error::other)?;
+        file.write_all(&piece)?;
+    }
+    Ok(())
 }

@@ -10,6 +10,7 @@ mod exec;
 mod files;
 mod inspect;
 mod launch;
+mod outputs;
 mod progress;
 mod reference;
 mod run;

@@ -8,19 +8,25 @@ use std::{
     io::{self, IsTerminal},
     path::{Path, PathBuf},
     process::ExitCode,
+    time::Duration,
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
 use aqueduct_linux::Machine;
 use aqueduct_wasm::{Access, Error, Grants, Guest, Host, Quotas};
+use bytes::Bytes;
 use bytesize::ByteSize;
-use clap::builder::{OsStringValueParser, TypedValueParser};
+use clap::{
+    builder::{OsStringValueParser, TypedValueParser},
+    error::ErrorKind,
+};
 
 use crate::{
     argument::{split_layout, splits},
-    array::{Array, Layout},
+    array::{self, Array, Layout},
     device::DeviceOption,
-    files::{self, Outputs},
+    files,
+    outputs::Outputs,
     progress,
     trace::TraceOption,
 };
@@ -63,6 +69,9 @@ pub struct Run {
     /// End the guest after this long, waits included
     #[arg(long, value_name = "DURATION", default_value_t = Quotas::default().time.into())]
     timeout: humantime::Duration,
+    /// Give up on compiling the guest after this long
+    #[arg(long, value_name = "DURATION", default_value_t = Duration::from_secs(120).into())]
+    compile_timeout: humantime::Duration,
     #[command(flatten)]
     trace: TraceOption,
     /// Arguments for the guest
@@ -101,6 +110,7 @@ fn named_file() -> impl TypedValueParser<Value = (String, PathBuf)> {
 
 impl Run {
     pub fn run(self, device: &DeviceOption) -> Result<ExitCode> {
+        self.check_names().unwrap_or_else(|error| crate::exit_with_usage(&error));
         let component = files::read(&self.guest, Guest::MAX_BYTES)?;
         let grants = self.grants()?;
         Outputs::check(
@@ -108,10 +118,9 @@ impl Run {
         )?;
 
         let selection = device.select()?;
-        let host = host(selection.machine)?;
-        let guest = progress::while_showing("compiling the guest", || host.compile(&component))
+        let (host, guest) = self
+            .compile(host(selection.machine)?, component)
             .with_context(|| format!("cannot run {}", self.guest.display()))?;
-        drop(component);
         let mut outcome = host.run(&guest, grants.device(selection.device)).map_err(with_cure)?;
 
         let mut files = Outputs::default();
@@ -121,17 +130,31 @@ impl Run {
             let layout = layout.unwrap_or_else(|| Layout::raw(data.len()));
             let (got, want) = (data.len(), layout.bytes());
             ensure!(got == want, "the output `{name}` has {got} bytes, but its shape takes {want}");
-            files.stage(&path, |file| Array { layout, data }.write(&path, file))?;
+            let header = array::header(&path, &layout);
+            files.stage(&path, |file| {
+                file.write_all(&header).and_then(|()| file.write_all(&data))
+            })?;
         }
         files.commit()?;
         Ok(outcome.status.into())
     }
 
-    fn grants(&self) -> Result<Grants> {
+    fn check_names(&self) -> clap::error::Result<()> {
         distinct("--code", self.code.iter().map(|(name, _)| name))?;
         distinct("--in", self.inputs.iter().map(|(name, _)| name))?;
-        distinct("--out", self.outputs.iter().map(|output| &output.name))?;
+        distinct("--out", self.outputs.iter().map(|output| &output.name))
+    }
 
+    fn compile(&self, host: Host, component: Bytes) -> Result<(Host, Guest)> {
+        let limit = self.compile_timeout;
+        let compile = move || host.compile(&component).map(|guest| (host, guest));
+        let compiled = progress::within(*limit, "compiling the guest", compile)?;
+        Ok(compiled.with_context(|| {
+            format!("compiling it timed out after {limit} (--compile-timeout allows more)")
+        })??)
+    }
+
+    fn grants(&self) -> Result<Grants> {
         let memory = self.memory_limit.as_u64();
         let time = self.timeout.into();
         let program = self.guest.file_name().map_or("guest".into(), OsStr::to_string_lossy);
@@ -149,11 +172,12 @@ impl Run {
         ] {
             grants = if wanted { grant(grants) } else { grants };
         }
+        // These are read and not mapped, or a guest that can write to one could change its code.
         for (name, path) in &self.code {
             grants = grants.code(name, files::read(path, files::MAX_CODE_BYTES)?);
         }
         for (name, path) in &self.inputs {
-            grants = grants.input(name, Array::read(path, memory)?.data, Access::ReadOnly);
+            grants = grants.input(name, Array::open(path, memory)?.into_bytes()?, Access::ReadOnly);
         }
         for output in &self.outputs {
             grants = grants.output(&output.name);
@@ -174,21 +198,24 @@ impl Run {
     }
 }
 
-/// A cache that cannot be made, as in a read-only home, costs only time.
-fn host(machine: Machine) -> Result<Host> {
+fn host(machine: Machine) -> Result<Host, Error> {
     let xdg = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
-    let cache =
-        xdg.or_else(|| Some(env::home_dir()?.join(".cache"))).map(|dir| dir.join("aqueduct"));
-    let cached = cache.and_then(|folder| Host::with_cache(machine.clone(), &folder).ok());
-    Ok(cached.map_or_else(|| Host::new(machine), Ok)?)
+    match xdg.or_else(|| Some(env::home_dir()?.join(".cache"))) {
+        Some(caches) => Host::with_cache(machine, &caches.join("aqueduct")),
+        None => Host::new(machine),
+    }
 }
 
-fn distinct<'a>(option: &str, mut names: impl Iterator<Item = &'a String>) -> Result<()> {
+fn distinct<'a>(
+    option: &str,
+    mut names: impl Iterator<Item = &'a String>,
+) -> clap::error::Result<()> {
     let mut seen = BTreeSet::new();
-    names.try_for_each(|name| {
-        ensure!(seen.insert(name), "{option} gives the name `{name}` twice");
-        Ok(())
-    })
+    let Some(name) = names.find(|name| !seen.insert(*name)) else { return Ok(()) };
+    Err(clap::Error::raw(
+        ErrorKind::ArgumentConflict,
+        format!("{option} gives the name `{name}` twice"),
+    ))
 }
 
 /// The guest knows a folder by the path that the user typed, less any trailing slash.

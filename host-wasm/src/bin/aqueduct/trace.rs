@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use aqueduct_linux::{Recording, chrome_trace};
 
-use crate::files::Outputs;
+use crate::outputs::Outputs;
 
 #[derive(clap::Args)]
 pub struct TraceOption {

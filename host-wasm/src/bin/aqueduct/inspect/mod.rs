@@ -3,7 +3,7 @@
 mod json;
 
 use std::{
-    fs::{self, File},
+    fs,
     io::{self, BufWriter, Write},
     path::{Path, PathBuf},
     process::ExitCode,
@@ -14,25 +14,24 @@ use aqueduct_linux::{
     Error, Text, disassemble,
     loader::{CodeObject, Found, Selection, Target, unpack},
 };
-use memmap2::{Mmap, UncheckedAdvice};
 
-use crate::files::{self, Outputs};
+use crate::{files, outputs::Outputs};
 
-/// Lists the targets, segments, kernels, arguments and variables in a file of GPU code.
+/// List the targets, segments, kernels, arguments and variables in a file of GPU code
 #[derive(clap::Args)]
 pub struct Inspect {
-    /// A code object, an object file, an archive, an offload bundle, or a host library or program.
+    /// A code object, an object file, an archive, an offload bundle, or a host library or program
     file: PathBuf,
-    /// Prints JSON.
+    /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Takes only what a device would load, such as gfx1100 or gfx90a:sramecc+:xnack-.
+    /// Take only what a device would load, such as gfx1100 or gfx90a:sramecc+:xnack-
     #[arg(long, value_name = "ID", value_parser = parse_target)]
     target: Option<Target>,
-    /// Saves each code object in this folder, as NUMBER-TARGET.hsaco.
+    /// Save each code object in this folder, as NUMBER-TARGET.hsaco
     #[arg(long, value_name = "DIR")]
     extract: Option<PathBuf>,
-    /// Prints the instructions too.
+    /// Print the instructions too
     #[arg(long, conflicts_with = "json")]
     disassemble: bool,
 }
@@ -52,7 +51,7 @@ struct Listed<'a> {
 
 impl Inspect {
     pub fn run(self) -> Result<ExitCode> {
-        let input = Input::open(&self.file)?;
+        let input = files::Code::open(&self.file)?;
         let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
         let (mut count, mut shown) = (0, Ok(()));
         let selection = Selection { device: self.target, ..Selection::default() };
@@ -121,37 +120,4 @@ fn save(folder: &Path, number: usize, object: &CodeObject) -> Result<PathBuf> {
     outputs.stage(&path, |file| file.write_all(object.bytes()))?;
     outputs.commit()?;
     Ok(path)
-}
-
-/// A library can be gigabytes, of which a listing reads little, so a regular file is mapped.
-enum Input {
-    Mapped(Mmap),
-    Piped(Vec<u8>),
-}
-
-impl Input {
-    fn open(path: &Path) -> Result<Self> {
-        if !path.is_file() {
-            return files::read(path, files::MAX_CODE_BYTES).map(Self::Piped);
-        }
-        // SAFETY: as with every tool that maps its input, the file must not change meanwhile. This
-        // process replaces files only by renaming, which leaves a mapping as it was.
-        let mapped = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
-        mapped.map(Self::Mapped).with_context(|| format!("cannot read {}", path.display()))
-    }
-
-    fn bytes(&self) -> &[u8] {
-        match self {
-            Self::Mapped(mapping) => mapping,
-            Self::Piped(bytes) => bytes,
-        }
-    }
-
-    /// Gives back the pages that have been read, so that they do not pile up.
-    fn release(&self) {
-        if let Self::Mapped(mapping) = self {
-            // SAFETY: the mapping is shared and read-only, so a page comes back with the same bytes.
-            let _only_advice = unsafe { mapping.unchecked_advise(UncheckedAdvice::DontNeed) };
-        }
-    }
 }
