@@ -147,7 +147,7 @@ impl Trace {
 
     /// Stops recording, without waiting for work in flight. It works after a fault too.
     pub fn finish(self) -> Result<Recording> {
-        let mut log = self.take_log();
+        let mut log = self.take_log(false);
         log.harvest();
         let Log { mut recording, pending, first_clocks, .. } = log;
         let mut unfinished = pending.iter().map(|(index, _)| *index).peekable();
@@ -167,18 +167,20 @@ impl Trace {
         Ok(recording)
     }
 
-    fn take_log(&self) -> Log {
+    fn take_log(&self, stop: bool) -> Log {
         let state = self.0.state();
         if state.space.is_forked() {
             return Log::default();
         }
-        core::mem::take(&mut state.space.lock(&state.tracer.log))
+        // Under the lock, so that the next trace starts with an empty log and keeps all of its own.
+        let mut log = state.space.lock(&state.tracer.log);
+        state.tracer.on.store(!stop, Relaxed);
+        core::mem::take(&mut log)
     }
 }
 
 impl Drop for Trace {
     fn drop(&mut self) {
-        self.0.state().tracer.on.store(false, Relaxed);
-        self.take_log();
+        self.take_log(true);
     }
 }

@@ -49,7 +49,6 @@ unsafe impl Platform for Model {
         Ok(Box::<ModelSpace>::default())
     }
 
-    /// Time leaps, so that every wait goes straight to sleep.
     fn now_ns(&self) -> u64 {
         self.clock.fetch_add(1_000_000, Relaxed)
     }
@@ -220,6 +219,7 @@ fn a_signal_outlives_the_later_of_two_uses_that_race() {
         let _stopped_at_shut = server.serve(Some(Duration::ZERO), drop);
         let address = shared.address();
         drop(shared);
+        gpu.context().trim();
         assert!(gpu.context().find(address).is_some());
     });
 }

@@ -12,8 +12,7 @@ use alloc::boxed::Box;
 use core::time::Duration;
 
 pub(crate) use events::Line;
-pub(crate) use space::{Lock, Space};
-use spin::Once;
+pub(crate) use space::{Lazy, Lock, Space};
 pub(crate) use state::State;
 pub(crate) use wait::{Asleep, NEVER, Wake};
 pub(crate) use watchers::{Action, Watched, Watchers};
@@ -60,14 +59,14 @@ pub struct Context(Shared<Owner>);
 
 struct Owner {
     /// `None` on a platform without threads.
-    service_thread: Once<Option<Box<dyn Send + Sync>>>,
+    service_thread: Lazy<Option<Box<dyn Send + Sync>>>,
     state: Shared<State>,
 }
 
 impl Context {
     pub(crate) fn open(machine: &Machine, options: ContextOptions) -> Result<Self> {
         let state = heap::shared(State::new(Space::open(machine, &options)?, &options)?)?;
-        heap::shared(Owner { service_thread: Once::new(), state }).map(Self)
+        heap::shared(Owner { service_thread: Lazy::default(), state }).map(Self)
     }
 
     #[inline]
@@ -77,7 +76,7 @@ impl Context {
 
     /// Starts the service thread if it is not running, and says whether the platform has one.
     pub(crate) fn start_service(&self) -> Result<bool> {
-        let thread = self.0.service_thread.try_call_once(|| {
+        let thread = self.0.service_thread.get_or_create(&self.state().space, || {
             let state = self.0.state.clone();
             match self.machine().platform().spawn(heap::boxed(move || state.serve_until_end())?) {
                 Err(Error::Unsupported(_)) => Ok(None),
@@ -99,7 +98,8 @@ impl Context {
     }
 
     /// Sets or clears the context's deadline. A call that is still blocked when it passes ends the
-    /// context with [`FaultKind::Deadline`], which kills even an endless kernel.
+    /// context with [`FaultKind::Deadline`], which kills even an endless kernel. The service
+    /// thread, which callbacks, scratch and raw queues start, always counts as such a call.
     pub fn set_timeout(&self, timeout: Option<Duration>) {
         let state = self.state();
         state.deadline.store(state.deadline_after(timeout), Relaxed);
@@ -129,7 +129,8 @@ impl Context {
         }
     }
 
-    /// The allocation that holds `address`. It takes logarithmic time.
+    /// The allocation that holds `address`. It takes logarithmic time. What has been dropped may
+    /// still be found until a [`trim`](Self::trim).
     pub fn find(&self, address: u64) -> Option<AllocationInfo> {
         let space = &self.state().space;
         if space.is_forked() { None } else { space.find(address) }

@@ -2,6 +2,7 @@
 
 use alloc::boxed::Box;
 
+use spin::Once;
 use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use super::events::Events;
@@ -20,6 +21,29 @@ impl<T> Lock<T> {
     }
 }
 
+/// A value that is made when it is first wanted, while others wait through the platform.
+pub(crate) struct Lazy<T> {
+    value: Once<T>,
+    creating: Lock<()>,
+}
+
+impl<T> Default for Lazy<T> {
+    fn default() -> Self {
+        Self { value: Once::new(), creating: Lock::default() }
+    }
+}
+
+impl<T> Lazy<T> {
+    pub fn get(&self) -> Option<&T> {
+        self.value.get()
+    }
+
+    pub fn get_or_create(&self, space: &Space, create: impl FnOnce() -> Result<T>) -> Result<&T> {
+        let _creating = self.get().is_none().then(|| space.lock(&self.creating));
+        self.value.try_call_once(create)
+    }
+}
+
 /// Every allocation and queue holds a share in this, so it is the last thing to go.
 pub(crate) struct Space {
     pub port: Box<dyn AddressSpace>,
@@ -32,9 +56,10 @@ impl Space {
     /// It is large, so it gets a stack frame of its own and goes straight to the heap.
     #[inline(never)]
     pub fn open(machine: &Machine, options: &ContextOptions) -> Result<Shared<Self>> {
+        let port = machine.platform().open(options.trust)?;
         heap::shared(Self {
-            port: machine.platform().open(options.trust)?,
-            allocator: Allocator::new(options),
+            allocator: Allocator::new(options, port.shares_blocks()),
+            port,
             events: Events::default(),
             machine: machine.clone(),
         })

@@ -4,9 +4,10 @@ use alloc::vec::Vec;
 
 use hashbrown::HashMap;
 use spin::Once;
+use spin::mutex::SpinMutexGuard;
 
 use super::gates::Gates;
-use super::{Line, Lock, NEVER, Space, Watchers};
+use super::{Lazy, Line, Lock, NEVER, Space, Watchers};
 use crate::copy::CopyEngine;
 use crate::executable::LoadedCode;
 use crate::heap::{self, Shared, TryVec};
@@ -27,7 +28,7 @@ pub(crate) struct State {
     abandoned: AtomicU64,
     /// For each device, the copy engine behind host reads and writes. It never waits on a signal,
     /// so no user's queue can hold it up.
-    staging: Vec<(Once<CopyEngine>, Lock<()>)>,
+    staging: Vec<Lazy<CopyEngine>>,
     pub graveyard: Graveyard,
     pub watchers: Watchers,
     pub(super) gates: Gates,
@@ -73,7 +74,7 @@ impl State {
     pub fn check(&self) -> Result<()> {
         match self.space.port.fault() {
             None if !self.has_ended() => Ok(()),
-            report => Err(self.end(report.unwrap_or(FaultReport::new(FaultKind::Aborted)))),
+            report => Err(self.end(report.unwrap_or_else(|| FaultReport::new(FaultKind::Aborted)))),
         }
     }
 
@@ -112,15 +113,19 @@ impl State {
         fault.clone().into()
     }
 
+    /// Takes the lock of a list that is worked through once the context has ended, so that nothing
+    /// can join it too late.
+    pub(super) fn lock_unless_ended<'a, T>(
+        &self,
+        lock: &'a Lock<T>,
+    ) -> Result<SpinMutexGuard<'a, T>> {
+        let guard = Some(self.space.lock(lock)).filter(|_| !self.has_ended());
+        guard.ok_or_else(|| self.end(FaultReport::new(FaultKind::Aborted)))
+    }
+
     pub fn add_channel(&self, channel: Channel) -> Result<Shared<Channel>> {
         let channel = heap::shared(channel)?;
-        let mut channels = self.space.lock(&self.channels);
-        // `end` takes the lock after it sets the flag, so it misses no channel.
-        if self.has_ended() {
-            drop(channels);
-            return Err(self.end(FaultReport::new(FaultKind::Aborted)));
-        }
-        channels.try_push(channel.clone())?;
+        self.lock_unless_ended(&self.channels)?.try_push(channel.clone())?;
         Ok(channel)
     }
 
@@ -153,13 +158,6 @@ impl State {
         Ok(timeline)
     }
 
-    pub fn timeline(&self, id: u64) -> Option<Shared<Timeline>> {
-        if id == 0 {
-            return None;
-        }
-        self.space.lock(&self.timelines).get(&id).cloned()
-    }
-
     /// Counts a timeline that is about to be abandoned.
     pub fn note_abandoned(&self) {
         self.abandoned.fetch_add(1, Release);
@@ -184,7 +182,7 @@ impl State {
     pub fn allocate(&self, request: BlockRequest, role: Role) -> Result<Allocation> {
         let mut allocation = self.with_room(|| Allocation::new(&self.space, request, role))?;
         if self.space.exposes_pages(request.location) {
-            allocation.clear_block(|block| self.clear(block))?;
+            allocation.clear_pages(|pages| self.clear(pages))?;
         }
         Ok(allocation)
     }
@@ -218,8 +216,7 @@ impl State {
     }
 
     pub fn staging_engine(&self, device: usize) -> Result<&CopyEngine> {
-        let (engine, creating) = &self.staging[device];
-        let _creating = engine.get().is_none().then(|| self.space.lock(creating));
-        engine.try_call_once(|| CopyEngine::new(self, device, Default::default()))
+        let create = || CopyEngine::new(self, device, Default::default());
+        self.staging[device].get_or_create(&self.space, create)
     }
 }

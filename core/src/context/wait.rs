@@ -9,7 +9,7 @@ use crate::sync::Ordering::Relaxed;
 use crate::{Error, FaultKind, Result};
 
 /// Waking a thread takes about this long, so shorter waits are better spent spinning.
-const SPIN_NS: u64 = 50_000;
+const SPIN_NS: u64 = if cfg!(loom) { 0 } else { 50_000 };
 
 /// The longest nap of a wait that no event will end.
 const LONGEST_NAP_NS: u64 = 1_000_000;
@@ -106,15 +106,23 @@ impl State {
         ready: &mut dyn FnMut() -> bool,
     ) -> Result<()> {
         let Space { port, machine, .. } = &*self.space;
+        let mut rounds = 0..=u32::MAX;
+        let mut spin_once = || {
+            port.relax(rounds.next().unwrap_or(u32::MAX));
+            ready()
+        };
+        // Many waits are over sooner than the clock could be read, and with no limit need not.
+        if spin_ns > 0 && until.min(self.deadline.load(Relaxed)) == NEVER && spin_once() {
+            return Ok(());
+        }
         let start = machine.now_ns();
         self.check_deadline(start)?;
-        let mut round = 0;
-        while machine.now_ns() < until.min(start.saturating_add(spin_ns)) {
-            port.relax(round);
-            round = round.saturating_add(1);
-            if ready() {
+        let mut now = start;
+        while now < until.min(start.saturating_add(spin_ns)) {
+            if spin_once() {
                 return Ok(());
             }
+            now = machine.now_ns();
         }
 
         let asleep = Asleep::new(&self.space, wake);

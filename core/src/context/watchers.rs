@@ -86,12 +86,7 @@ impl State {
     pub fn watch(&self, signal: Watched, condition: Condition, action: Action) -> Result<u64> {
         self.check()?;
         let id = self.new_id();
-        let mut watches = self.space.lock(&self.watchers.watches);
-        // The service thread takes the lock after the context ends, so it misses no watch.
-        if self.has_ended() {
-            drop(watches);
-            return Err(self.end(FaultReport::new(FaultKind::Aborted)));
-        }
+        let mut watches = self.lock_unless_ended(&self.watchers.watches)?;
         watches.try_reserve(1)?;
         let (events, is_raw) =
             (u32::from(self.listen(&signal).0), matches!(signal, Watched::Raw(_)));
@@ -185,8 +180,7 @@ impl State {
                     || watches.values_mut().any(Watch::is_ready)
             });
             if let Err(error) = outcome {
-                let detail = crate::Text::new(error);
-                self.end(FaultReport { detail, ..FaultReport::new(FaultKind::DeviceLost) });
+                self.end(FaultReport::with_detail(FaultKind::DeviceLost, error));
                 return;
             }
             self.run_watchers();

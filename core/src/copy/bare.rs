@@ -62,8 +62,9 @@ impl CopyEngine {
             .chain(dialect.interrupt(&image))
             .peekable();
         while commands.peek().is_some() {
-            let (part, resources) = (PACKETS_AT_ONCE as usize, timing.iter());
-            self.submit(state, commands.clone().take(part), resources.map(|it| &it.signal().0))?;
+            let (part, signal) = (PACKETS_AT_ONCE as usize, timing.as_ref().map(Timing::signal));
+            let resources = [signal.map(|signal| &signal.0)];
+            self.submit(state, &resources, &|emit| commands.clone().take(part).for_each(emit))?;
             commands.nth(part - 1);
         }
         timing.inspect(|timing| state.trace("copy", SpanKind::Transfer, &self.timeline, timing));

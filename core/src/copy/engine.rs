@@ -7,6 +7,7 @@
 use super::commands::{Command, Dialect};
 use super::doorbell::{self, GatedDoorbell};
 use super::{Operation, Transfer};
+use crate::abi::AmdSignal;
 use crate::context::{Line, State, Watched};
 use crate::heap::Shared;
 use crate::memory::Handle;
@@ -21,6 +22,9 @@ const SLOTS: u64 = 256;
 
 /// The most packets of one operation in one submission. They fill under a quarter of the ring.
 pub(super) const PACKETS_AT_ONCE: u64 = 512;
+
+/// Gives its argument a submission's packets, the same ones each time that it is called.
+type Commands<'a> = dyn Fn(&mut dyn FnMut(Command)) + 'a;
 
 pub(crate) struct CopyEngine {
     pub timeline: Shared<Timeline>,
@@ -51,20 +55,22 @@ impl CopyEngine {
         Ok(Self { timeline, dialect, gated, committed: AtomicU64::new(0) })
     }
 
-    /// Enqueues `transfer`, timed if the caller or a trace wants it so.
+    /// Enqueues `transfer`, timed if the caller or a trace wants it so. Its last act is to
+    /// take `done`, which only devices wait for, from 1 to 0.
     pub fn transfer(
         &self,
         context: &Context,
         transfer: &Transfer,
         timing: Option<&Timing>,
+        done: Option<&Signal>,
     ) -> Result<Ticket> {
         let state = context.state();
         let traced = (timing.is_none() && state.tracer.is_on())
             .then(|| Timing::of_transfer(&context.device(self.timeline.channel.device)?))
             .transpose()?;
         let timing = timing.or(traced.as_ref());
-        let resources = transfer.resources().chain(timing.map(|timing| &timing.signal().0));
-        let ticket = self.operate(state, transfer.operation, resources, timing)?;
+        let buffers = [transfer.source, Some(transfer.target)];
+        let ticket = self.operate(state, transfer.operation, buffers, timing, done)?;
         if let Some(timing) = timing {
             let name =
                 if matches!(transfer.operation, Operation::Copy { .. }) { "copy" } else { "fill" };
@@ -75,7 +81,7 @@ impl CopyEngine {
 
     /// Does `operation` on memory that the caller keeps alive, and waits for it.
     pub fn run(&self, state: &State, operation: Operation) -> Result<()> {
-        self.operate(state, operation, [].into_iter(), None)?;
+        self.operate(state, operation, [None; 2], None, None)?;
         self.synchronize(state)
     }
 
@@ -83,27 +89,36 @@ impl CopyEngine {
         self.timeline.wait(state, self.committed.load(Acquire), None)
     }
 
-    fn operate<'a>(
+    fn operate(
         &self,
         state: &State,
         operation: Operation,
-        resources: impl Iterator<Item = &'a Handle> + Clone,
+        [source, target]: [Option<&Handle>; 2],
         timing: Option<&Timing>,
+        done: Option<&Signal>,
     ) -> Result<Ticket> {
-        let (dialect, len) = (self.dialect, operation.len());
-        let finish = timing.map(|timing| self.zero(state, timing.signal())).transpose()?;
+        let (dialect, len, timed) = (self.dialect, operation.len(), timing.map(Timing::signal));
+        let resources = [source, target, timed.map(|it| &it.0), done.map(|it| &it.0)];
+        let image = timed.map(|signal| image_of(state, signal)).transpose()?;
         let mut first = 0;
         loop {
             let end = len.min(first + PACKETS_AT_ONCE);
-            let (opens, closes) = (timing.filter(|_| first == 0), timing.filter(|_| end == len));
-            let commands =
-                (opens.map(|timing| Command::timestamp(timing.start_address())).into_iter())
-                    .chain(dialect.acquire())
-                    .chain((first..end).map(|index| operation.command(index)))
-                    .chain(dialect.release())
-                    .chain(closes.map(|timing| Command::timestamp(timing.end_address())))
-                    .chain(closes.and(finish.clone()).into_iter().flatten());
-            let ticket = self.submit(state, commands, resources.clone())?;
+            let ticket = self.submit(state, &resources, &|emit| {
+                if let Some(timing) = timing.filter(|_| first == 0) {
+                    emit(Command::timestamp(timing.start_address()));
+                }
+                dialect.acquire().for_each(&mut *emit);
+                (first..end).for_each(|index| emit(operation.command(index)));
+                dialect.release().map(&mut *emit);
+                if let Some((timing, image)) = timing.zip(image.as_ref()).filter(|_| end == len) {
+                    emit(Command::timestamp(timing.end_address()));
+                    emit(dialect.set_low_word(timing.signal().address(), 0));
+                    dialect.interrupt(image).for_each(&mut *emit);
+                }
+                if let Some(done) = done.filter(|_| end == len) {
+                    emit(dialect.set_low_word(done.address(), 0));
+                }
+            })?;
             if end == len {
                 return Ok(ticket);
             }
@@ -116,17 +131,16 @@ impl CopyEngine {
     /// Holds back later work until `signal` is 0.
     pub fn wait_for(&self, state: &State, signal: &Signal) -> Result<Ticket> {
         signal.0.check_context(state)?;
-        let polls = match &self.gated {
-            Some(doorbell) => {
-                // The submission below keeps the signal alive, and after this it cannot fail.
-                signal.0.admit(state, &self.timeline)?;
-                let watched = Watched::Unowned(state.space.clone(), signal.address());
-                doorbell.close_until(signal.0.context(), watched)?;
-                None
-            }
-            None => Some(self.dialect.wait_for_zero(signal.address())),
+        let resources = [Some(&signal.0)];
+        let Some(doorbell) = &self.gated else {
+            let polls = self.dialect.wait_for_zero(signal.address());
+            return self.submit(state, &resources, &|emit| polls.clone().for_each(emit));
         };
-        self.submit(state, polls.into_iter().flatten(), [&signal.0].into_iter())
+        // The submission below keeps the signal alive, and after this it cannot fail.
+        signal.0.admit(state, &self.timeline)?;
+        let watched = Watched::Unowned(state.space.clone(), signal.address());
+        doorbell.close_until(signal.0.context(), watched)?;
+        self.submit(state, &resources, &|_| {})
     }
 
     /// Decrements `signal` after all earlier work.
@@ -137,45 +151,22 @@ impl CopyEngine {
                  ticket, or use `Queue::transfer`",
             ));
         }
-        let commands = self.then_interrupt(state, signal, Command::decrement(signal.address()))?;
-        self.submit(state, commands, [&signal.0].into_iter())
+        state.check()?;
+        let image = image_of(state, signal)?;
+        self.submit(state, &[Some(&signal.0)], &|emit| {
+            emit(Command::decrement(signal.address()));
+            self.dialect.interrupt(&image).for_each(emit);
+        })
     }
 
-    /// Takes a private `signal` from 1 to 0 after all earlier work. This needs no atomics.
-    pub fn complete(&self, state: &State, signal: &Signal) -> Result<Ticket> {
-        self.submit(state, self.zero(state, signal)?, [&signal.0].into_iter())
-    }
-
-    fn zero(
+    pub(super) fn submit(
         &self,
         state: &State,
-        signal: &Signal,
-    ) -> Result<impl Iterator<Item = Command> + Clone + use<>> {
-        self.then_interrupt(state, signal, self.dialect.set_low_word(signal.address(), 0))
-    }
-
-    fn then_interrupt(
-        &self,
-        state: &State,
-        signal: &Signal,
-        update: Command,
-    ) -> Result<impl Iterator<Item = Command> + Clone + use<>> {
-        signal.0.check_context(state)?;
-        let image = state.space.connect(Line::for_signal(signal.address()))?;
-        Ok([update].into_iter().chain(self.dialect.interrupt(&image)))
-    }
-
-    pub(super) fn submit<'a>(
-        &self,
-        state: &State,
-        commands: impl Iterator<Item = Command> + Clone,
-        resources: impl Iterator<Item = &'a Handle> + Clone,
+        resources: &[Option<&Handle>],
+        commands: &Commands,
     ) -> Result<Ticket> {
-        let with_mark = |address, end: u64| {
-            let mark = self.dialect.set_low_word(address, (2 * end) as u32);
-            commands.clone().chain([mark]).chain(self.dialect.interrupt(&self.timeline.mark_image))
-        };
-        let slots = lay_out(with_mark(0, 0), |_, _, _| {});
+        let slots = self.lay_out(commands, (0, 0), &mut |_, _, _| {});
+        let resources = resources.iter().flatten().copied();
         let reservation = self.timeline.begin(state, slots, WhenFull::Wait, resources)?;
 
         let channel = &self.timeline.channel;
@@ -183,8 +174,8 @@ impl CopyEngine {
         let slot =
             |nth| ring.slots.range(ring.slot_of(reservation.start + nth) * SLOT_BYTES, SLOT_BYTES);
         (0..slots).for_each(|nth| slot(nth).clear());
-        let commands = with_mark(reservation.mark_address, reservation.end);
-        lay_out(commands, |nth, offset, bytes| slot(nth).write(offset, bytes));
+        let mark = (reservation.mark_address, reservation.end);
+        self.lay_out(commands, mark, &mut |nth, offset, bytes| slot(nth).write(offset, bytes));
 
         // The write index and the doorbell may only rise.
         state.space.spin(|| (self.committed.load(Acquire) == reservation.start).then_some(()));
@@ -194,23 +185,35 @@ impl CopyEngine {
             None => doorbell::ring(channel, end_bytes),
         }
         self.committed.store(reservation.end, Release);
-        Ok(reservation.ticket())
+        Ok(self.timeline.ticket(reservation.end))
+    }
+
+    /// Gives `place` each command with its slot and offset, and then those that finish the mark of
+    /// a submission with this `end`. Returns the number of slots.
+    fn lay_out(
+        &self,
+        commands: &Commands,
+        (mark_address, end): (u64, u64),
+        place: &mut dyn FnMut(u64, usize, &[u8]),
+    ) -> u64 {
+        let (mut slot, mut offset) = (0, 0);
+        let mut emit = |command: Command| {
+            let bytes = command.bytes();
+            if offset + bytes.len() > SLOT_BYTES {
+                (slot, offset) = (slot + 1, 0);
+            }
+            place(slot, offset, bytes);
+            offset += bytes.len();
+        };
+        commands(&mut emit);
+        emit(self.dialect.set_low_word(mark_address, (2 * end) as u32));
+        self.dialect.interrupt(&self.timeline.mark_image).for_each(emit);
+        slot + 1
     }
 }
 
-/// Gives `place` each command with its slot and offset, and returns the number of slots.
-fn lay_out(
-    commands: impl Iterator<Item = Command>,
-    mut place: impl FnMut(u64, usize, &[u8]),
-) -> u64 {
-    let (mut slot, mut offset) = (0, 0);
-    for command in commands {
-        let bytes = command.bytes();
-        if offset + bytes.len() > SLOT_BYTES {
-            (slot, offset) = (slot + 1, 0);
-        }
-        place(slot, offset, bytes);
-        offset += bytes.len();
-    }
-    slot + 1
+/// What `signal` holds, but for its value.
+fn image_of(state: &State, signal: &Signal) -> Result<AmdSignal> {
+    signal.0.check_context(state)?;
+    state.space.connect(Line::for_signal(signal.address()))
 }

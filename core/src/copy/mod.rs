@@ -48,14 +48,14 @@ impl Device {
 impl CopyQueue {
     /// Enqueues `transfer`.
     pub fn submit(&self, transfer: Transfer) -> Result<Ticket> {
-        self.engine.transfer(&self.stream.context, &transfer, None)
+        self.engine.transfer(&self.stream.context, &transfer, None, None)
     }
 
     /// Enqueues `transfer`, and has the device note when it starts and ends.
     pub fn submit_timed(&self, transfer: Transfer) -> Result<Timing> {
         let context = &self.stream.context;
         let timing = Timing::of_transfer(&context.device(self.stream.timeline.channel.device)?)?;
-        self.engine.transfer(context, &transfer, Some(&timing)).map(|_| timing)
+        self.engine.transfer(context, &transfer, Some(&timing), None).map(|_| timing)
     }
 
     /// Holds back all later transfers until `signal` is 0.
@@ -68,11 +68,9 @@ impl CopyQueue {
         self.engine.decrement(self.stream.context.state(), signal)
     }
 
-    /// Runs `transfer` once `ready` is 0, and then takes `done` from 1 to 0.
-    pub(crate) fn between(&self, ready: &Signal, transfer: Transfer, done: &Signal) -> Result<()> {
-        self.wait_for(ready)?;
-        self.submit(transfer)?;
-        self.engine.complete(self.stream.context.state(), done).map(drop)
+    /// Enqueues `transfer`, after which `done` goes from 1 to 0. That wakes no thread of the host.
+    pub(crate) fn submit_and_zero(&self, transfer: Transfer, done: &Signal) -> Result<Ticket> {
+        self.engine.transfer(&self.stream.context, &transfer, None, Some(done))
     }
 
     /// Waits until the transfers up to `ticket` have finished.

@@ -35,8 +35,8 @@ pub struct Rows {
 /// A checked copy or fill, ready for a [`Queue`](crate::Queue) or a [`CopyQueue`](super::CopyQueue).
 pub struct Transfer<'a> {
     pub(super) operation: Operation,
-    source: Option<&'a Handle>,
-    target: &'a Handle,
+    pub(super) source: Option<&'a Handle>,
+    pub(super) target: &'a Handle,
 }
 
 impl<'a> Transfer<'a> {

@@ -74,7 +74,7 @@ impl Grid {
         let refuse = |why: core::fmt::Arguments| {
             Err(Error::invalid(format_args!("cannot launch kernel `{name}`: {why}")))
         };
-        if items.contains(&0) || workgroup.contains(&0) {
+        if (0..3).any(|axis| items[axis] == 0 || workgroup[axis] == 0) {
             return refuse(format_args!(
                 "the grid {items:?} or the workgroup {workgroup:?} is empty"
             ));

@@ -59,8 +59,9 @@ impl<'a> Dispatch<'a> {
         if args.len() != parameters.len() {
             return Err(args::wrong_count(info, args.len()));
         }
+        let lds_bytes = grid.group_bytes(info);
         for (index, arg) in args.iter().enumerate() {
-            check_argument(info, index, arg, grid.group_bytes(info))?;
+            check_argument(info, index, arg, lds_bytes)?;
         }
         Ok(Self { kernel, info, hidden, object, grid, args })
     }

@@ -1,11 +1,8 @@
 //! Allocating from the platform's blocks, within a context's limit.
 
-use core::ptr::NonNull;
-
-use super::slab::{Claim, Class, Released, Slabs};
+use super::slab::{Class, Released, Slabs};
 use super::{AllocationInfo, Mapped, MemoryUsage, Role};
 use crate::context::{Lock, Space};
-use crate::heap::Shared;
 use crate::platform::{Block, BlockFlags, BlockRequest, Location, Node, PAGE_BYTES, Trust};
 use crate::sync::{AtomicU64, Ordering::Relaxed};
 use crate::{ContextOptions, Error, Result, Text};
@@ -23,19 +20,21 @@ pub(crate) struct Allocator {
     limit: u64,
     idle_limit: u64,
     trust: Trust,
+    shares_blocks: bool,
 }
 
 impl Allocator {
-    pub fn new(options: &ContextOptions) -> Self {
+    pub fn new(options: &ContextOptions, shares_blocks: bool) -> Self {
         let (limit, idle_limit) = (options.memory_limit.unwrap_or(u64::MAX), options.cache_bytes);
         let (slabs, reserved) = (Lock::default(), AtomicU64::new(0));
-        Self { slabs, reserved, limit, idle_limit, trust: options.trust }
+        Self { slabs, reserved, limit, idle_limit, trust: options.trust, shares_blocks }
     }
 }
 
 /// The allocator's side of an address space.
 impl Space {
-    fn claim(&self, request: &BlockRequest, role: Role) -> Result<Claim> {
+    /// Returns the allocation as if it were a block, which it is unless it shares one.
+    pub(super) fn claim(&self, request: &BlockRequest, role: Role) -> Result<Block> {
         let BlockRequest { device, bytes, location, flags } = *request;
         if bytes > LARGEST_REQUEST {
             return Err(Error::OutOfMemory { bytes });
@@ -47,7 +46,7 @@ impl Space {
             )));
         }
         let exposed = self.exposes_pages(location);
-        let caches = self.port.shares_blocks() && !exposed;
+        let caches = self.allocator.shares_blocks && !exposed;
         let (shared, reusable) = match role {
             Role::Signal => (!exposed, !exposed),
             Role::Scratch | Role::Physical => (false, false),
@@ -63,7 +62,7 @@ impl Space {
             let (cell_bytes, slab_bytes) = if shared { size_class(room) } else { (room, room) };
             // Where blocks are cheap, a large slab of signals would only take room.
             let slab_bytes =
-                if self.port.shares_blocks() { slab_bytes } else { cell_bytes.max(PAGE_BYTES) };
+                if self.allocator.shares_blocks { slab_bytes } else { cell_bytes.max(PAGE_BYTES) };
             let class = class(cell_bytes, shared);
             if let Some(claim) = self.lock(&self.allocator.slabs).claim(&class, bytes, role)? {
                 return Ok(claim);
@@ -100,6 +99,16 @@ impl Space {
         is_raw
     }
 
+    /// Frees what [`claim`](Self::claim) gave.
+    pub(super) fn free(&self, address: u64) {
+        let released = self.lock(&self.allocator.slabs).free(address, self.allocator.idle_limit);
+        self.release(released);
+    }
+
+    pub fn set_label(&self, address: u64, label: Text) {
+        self.lock(&self.allocator.slabs).set_label(address, label);
+    }
+
     /// Lets `device` reach the allocation that holds `address`.
     pub fn share(&self, address: u64, device: usize) -> Result<()> {
         let found = self.lock(&self.allocator.slabs).find(address);
@@ -124,7 +133,7 @@ impl Space {
     pub fn exposes_pages(&self, location: Location) -> bool {
         self.allocator.trust == Trust::Untrusted
             && location != Location::Host
-            && self.port.shares_blocks()
+            && self.allocator.shares_blocks
     }
 
     fn new_slab(
@@ -134,7 +143,7 @@ impl Space {
         reusable: bool,
         bytes: u64,
         role: Role,
-    ) -> Result<Claim> {
+    ) -> Result<Block> {
         let Class { device, location, flags, .. } = class;
         self.charge(slab_bytes)?;
         let request = BlockRequest { device, bytes: slab_bytes, location, flags };
@@ -209,9 +218,7 @@ impl Space {
         visit: impl FnOnce(Mapped) -> R,
     ) -> Option<R> {
         let slabs = self.lock(&self.allocator.slabs);
-        let (_, block) =
-            slabs.find(address).filter(|(info, _)| info.end() - address >= bytes as u64)?;
-        let start = host_pointer(&block, address)?;
+        let start = slabs.host_pointer(address, bytes as u64)?;
         // SAFETY: the range is within a block, which the lock keeps on the books.
         Some(visit(unsafe { Mapped::new(start, bytes) }))
     }
@@ -226,78 +233,4 @@ fn size_class(bytes: u64) -> (u64, u64) {
     // Rounding by a sixteenth lets similar requests reuse a block. Beyond that it only wastes.
     let cell = bytes.next_multiple_of((power / 16).min(LARGEST_SLAB));
     (cell, cell)
-}
-
-fn host_pointer(block: &Block, address: u64) -> Option<NonNull<u8>> {
-    // SAFETY: both callers pass an address within the block.
-    block.host.map(|host| unsafe { host.add((address - block.address) as usize) })
-}
-
-/// Memory that is freed as soon as it is dropped, whatever still uses it.
-pub(crate) struct Allocation {
-    space: Shared<Space>,
-    /// This allocation as if it were a block, which it is unless it shares one.
-    pub extent: Block,
-    backing: Block,
-    pub device: usize,
-    pub location: Location,
-}
-
-impl Allocation {
-    /// Use [`State::allocate`](crate::context::State::allocate), which wraps this.
-    pub fn new(space: &Shared<Space>, request: BlockRequest, role: Role) -> Result<Self> {
-        let BlockRequest { device, bytes, location, .. } = request;
-        let Claim { block, address, zeroed } = space.claim(&request, role)?;
-        let extent = Block { address, bytes, host: host_pointer(&block, address), zeroed, ..block };
-        Ok(Self { space: space.clone(), extent, backing: block, device, location })
-    }
-
-    /// Runs `clear` on the allocation widened to its whole block, which it must not share.
-    pub fn clear_block(&mut self, clear: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
-        let extent = core::mem::replace(&mut self.extent, self.backing);
-        let outcome = clear(self);
-        self.extent = Block { zeroed: true, ..extent };
-        outcome
-    }
-
-    #[inline]
-    pub fn address(&self) -> u64 {
-        self.extent.address
-    }
-
-    /// The CPU's view, which is empty if it has none.
-    #[inline]
-    pub fn mapped(&self) -> Mapped<'_> {
-        let Some(start) = self.extent.host else { return Mapped::EMPTY };
-        // SAFETY: the platform keeps the block valid until it is freed, which `self` prevents.
-        unsafe { Mapped::new(start, self.extent.bytes as usize) }
-    }
-
-    /// Makes the CPU's writes visible to the device.
-    pub fn flush(&self) {
-        if self.location != Location::Host {
-            self.space.port.flush_writes(self.device);
-        }
-    }
-
-    /// Lets `device` reach the memory too.
-    pub fn map_on(&self, device: usize) -> Result<()> {
-        if device == self.device { Ok(()) } else { self.space.share(self.address(), device) }
-    }
-
-    pub fn is_in(&self, space: &Space) -> bool {
-        core::ptr::eq(&*self.space, space)
-    }
-
-    pub fn set_label(&self, label: Text) {
-        self.space.lock(&self.space.allocator.slabs).set_label(self.address(), label);
-    }
-}
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        let Allocator { slabs, idle_limit, .. } = &self.space.allocator;
-        let released = self.space.lock(slabs).free(self.address(), *idle_limit);
-        self.space.release(released);
-    }
 }

@@ -127,7 +127,10 @@ impl<T: Element> Buffer<T> {
 
     /// Names the buffer in fault reports.
     pub fn set_label(&self, label: impl core::fmt::Display) {
-        self.handle.allocation().set_label(Text::new(label));
+        let space = &self.handle.context().state().space;
+        if !space.is_forked() {
+            space.set_label(self.handle.allocation().address(), Text::new(label));
+        }
     }
 
     /// Lets another device of the context reach the buffer. Passing it to one of that device's

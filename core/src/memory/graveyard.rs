@@ -1,19 +1,25 @@
-//! Resources that were dropped while work still used them.
+//! Dropped resources: those that work still uses, and a few signals to hand out again.
 
 use triomphe::UniqueArc;
 
+use super::Role;
 use super::resource::Resource;
+use crate::abi::AmdSignal;
 use crate::context::{Lock, State};
 use crate::sync::{AtomicBool, Ordering::Relaxed};
 
 /// How many graves a call looks at on average, beyond those that it frees.
 const CHECKS_PER_CALL: usize = 4;
 
+/// Enough for the timings and copies of a busy queue, in 16 KiB of GPU memory.
+const SPARE_SIGNALS: usize = 256;
+
 #[derive(Default)]
 pub(crate) struct Graveyard {
     graves: Lock<Graves>,
     /// Spares most calls the lock. It changes only under it.
     is_occupied: AtomicBool,
+    spare_signals: Lock<Graves>,
 }
 
 /// A list through the resources themselves, so that a drop needs no allocation.
@@ -25,6 +31,12 @@ struct Graves {
 }
 
 impl Graves {
+    fn bury(&mut self, mut resource: UniqueArc<Resource>) {
+        resource.next_in_graveyard = self.newest.take();
+        self.newest = Some(resource);
+        self.len += 1;
+    }
+
     fn exhume_if(&mut self, test: impl FnOnce(&Resource) -> bool) -> Option<UniqueArc<Resource>> {
         let mut resource = self.newest.take_if(|resource| test(resource))?;
         self.newest = resource.next_in_graveyard.take();
@@ -41,20 +53,41 @@ impl Drop for Graves {
 }
 
 impl Graveyard {
-    pub(super) fn bury(&self, state: &State, mut resource: UniqueArc<Resource>) {
+    /// Frees `resource` once no work uses it.
+    pub(super) fn take_in(&self, state: &State, resource: UniqueArc<Resource>) {
+        if resource.is_idle(state) {
+            return self.free(state, resource);
+        }
         let mut graves = state.space.lock(&self.graves);
-        resource.next_in_graveyard = graves.newest.take();
-        graves.newest = Some(resource);
-        graves.len += 1;
+        graves.bury(resource);
         self.is_occupied.store(true, Relaxed);
     }
 
-    /// Frees what is no longer in use. Unless `thorough`, it gets past a resource that still is
-    /// only now and then, which keeps the average cost of a call constant.
+    fn free(&self, state: &State, resource: UniqueArc<Resource>) {
+        let allocation = &resource.allocation;
+        if allocation.role == Role::Signal
+            && allocation.extent.bytes == size_of::<AmdSignal>() as u64
+            && let mut spares = state.space.lock(&self.spare_signals)
+            && spares.len < SPARE_SIGNALS
+        {
+            spares.bury(resource);
+        }
+    }
+
+    #[inline]
+    pub(super) fn spare_signal(&self, state: &State, device: usize) -> Option<UniqueArc<Resource>> {
+        state.space.lock(&self.spare_signals).exhume_if(|spare| spare.allocation.device == device)
+    }
+
+    /// Frees what is no longer in use. Unless `thorough`, it keeps the spare signals, and gets past
+    /// a resource that is in use only now and then, so that a call's average cost is constant.
     #[inline]
     pub fn sweep(&self, state: &State, thorough: bool) {
         if self.is_occupied.load(Relaxed) {
             self.sweep_occupied(state, thorough);
+        }
+        if thorough {
+            let _spares = core::mem::take(&mut *state.space.lock(&self.spare_signals));
         }
     }
 
@@ -62,7 +95,8 @@ impl Graveyard {
         let mut graves = state.space.lock(&self.graves);
         // Freeing may be a system call, so it is done without the lock.
         while let Some(idle) = graves.exhume_if(|resource| resource.is_idle(state)) {
-            drop((graves, idle));
+            drop(graves);
+            self.free(state, idle);
             graves = state.space.lock(&self.graves);
         }
         if !thorough && graves.skipped_sweeps < graves.len / CHECKS_PER_CALL {
@@ -73,9 +107,7 @@ impl Graveyard {
         self.is_occupied.store(false, Relaxed);
         drop(graves);
         while let Some(resource) = taken.exhume_if(|_| true) {
-            if !resource.is_idle(state) {
-                self.bury(state, resource);
-            }
+            self.take_in(state, resource);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! GPU memory, from the platform's blocks up to typed buffers.
 
+mod allocation;
 mod allocator;
 mod buffer;
 mod graveyard;
@@ -9,7 +10,8 @@ mod slab;
 mod staging;
 mod view;
 
-pub(crate) use allocator::{Allocation, Allocator};
+pub(crate) use allocation::Allocation;
+pub(crate) use allocator::Allocator;
 pub use buffer::{Buffer, BufferOptions, Element};
 pub(crate) use graveyard::Graveyard;
 pub(crate) use mapped::{Mapped, speculation_fence, write_combining_fence};

@@ -28,7 +28,7 @@ struct Use {
 
 /// An allocation that queues may use.
 pub(super) struct Resource {
-    allocation: Allocation,
+    pub allocation: Allocation,
     uses: Use,
     pub next_in_graveyard: Option<UniqueArc<Resource>>,
 }
@@ -47,11 +47,12 @@ impl Resource {
     /// The queues that may still use the allocation, each with the index that it must reach.
     fn pending(&self, state: &State) -> impl Iterator<Item = (Shared<Timeline>, u64)> {
         self.uses().filter_map(|entry| {
-            let timeline = state.timeline(entry.timeline.load(Acquire))?;
+            let id = Some(entry.timeline.load(Acquire)).filter(|id| *id != 0)?;
+            // Read before the queue is found open, since a closed one's entry may be taken over.
             let end = entry.end_alone.load(Acquire).max(entry.end.load(Acquire));
-            // Another queue may just have taken the entry over, with an index of its own.
-            let end = end.min(timeline.reserved());
-            (!timeline.has_retired(end)).then_some((timeline, end))
+            let open = state.space.lock(&state.timelines);
+            let timeline = open.get(&id).filter(|timeline| !timeline.has_retired(end))?;
+            Some((timeline.clone(), end))
         })
     }
 
@@ -72,6 +73,13 @@ impl Handle {
     pub fn new(context: &Context, allocation: Allocation) -> Result<Self> {
         let resource = Resource { allocation, uses: Use::default(), next_in_graveyard: None };
         Ok(Self { resource: ManuallyDrop::new(heap::shared(resource)?), context: context.clone() })
+    }
+
+    /// A signal of `device` that was dropped lately, and still holds what it did then.
+    #[inline]
+    pub fn spare_signal(context: &Context, device: usize) -> Option<Self> {
+        let resource = context.state().graveyard.spare_signal(context.state(), device)?;
+        Some(Self { resource: ManuallyDrop::new(resource.shareable()), context: context.clone() })
     }
 
     #[inline]
@@ -148,10 +156,8 @@ impl Drop for Handle {
         let (Some(resource), state) = (last, self.context.state()) else { return };
         if state.space.is_forked() {
             core::mem::forget(resource);
-        } else if resource.is_idle(state) {
-            drop(UniqueArc::into_inner(resource));
         } else {
-            state.graveyard.bury(state, resource);
+            state.graveyard.take_in(state, resource);
         }
     }
 }

@@ -6,6 +6,7 @@
 
 use alloc::{boxed::Box, vec::Vec};
 use core::cell::RefCell;
+use core::ptr::NonNull;
 
 use hashbrown::HashMap;
 use intrusive_collections::{Bound, KeyAdapter, RBTree, RBTreeLink, intrusive_adapter};
@@ -24,13 +25,6 @@ pub(super) struct Class {
     pub cell_bytes: u64,
     /// Whether a block may hold several at once.
     pub shared: bool,
-}
-
-/// A cell that was handed out.
-pub(super) struct Claim {
-    pub block: Block,
-    pub address: u64,
-    pub zeroed: bool,
 }
 
 enum Cell {
@@ -81,7 +75,16 @@ impl Slab {
         usize::try_from((address - self.block.address) / self.class.cell_bytes).ok()
     }
 
-    fn claim(&self, bytes: u64, role: Role) -> Result<Claim> {
+    /// The part of the block that starts at `address`, as if it were a block.
+    #[inline]
+    fn extent(&self, address: u64, bytes: u64, zeroed: bool) -> Block {
+        // SAFETY: both callers pass an address within the block.
+        let at = |host: NonNull<u8>| unsafe { host.add((address - self.block.address) as usize) };
+        Block { address, bytes, host: self.block.host.map(at), zeroed, ..self.block }
+    }
+
+    #[inline]
+    fn claim(&self, bytes: u64, role: Role) -> Result<Block> {
         let cells = &mut *self.cells.borrow_mut();
         let used = Cell::Used { bytes, role, label: Text::default() };
         let (index, zeroed) = match cells.first_free {
@@ -100,7 +103,7 @@ impl Slab {
             }
         };
         cells.used += 1;
-        Ok(Claim { block: self.block, address: self.cell_address(index), zeroed })
+        Ok(self.extent(self.cell_address(index), bytes, zeroed))
     }
 
     fn describe(&self, index: usize) -> Option<AllocationInfo> {
@@ -133,7 +136,8 @@ pub(super) struct Slabs {
 
 impl Slabs {
     /// Takes a cell from a slab that has one.
-    pub fn claim(&mut self, class: &Class, bytes: u64, role: Role) -> Result<Option<Claim>> {
+    #[inline]
+    pub fn claim(&mut self, class: &Class, bytes: u64, role: Role) -> Result<Option<Block>> {
         let Some(shelf) = self.shelves.get_mut(class) else { return Ok(None) };
         let Some(slab) = shelf.open.last().and_then(|address| self.all.find(address).get()) else {
             return Ok(None);
@@ -158,7 +162,7 @@ impl Slabs {
         reusable: bool,
         bytes: u64,
         role: Role,
-    ) -> Result<Claim> {
+    ) -> Result<Block> {
         let mapped_devices = 1 << class.device;
         let cells = Cells { touched: Vec::new(), first_free: None, used: 0, mapped_devices };
         let link = RBTreeLink::new();
@@ -272,6 +276,12 @@ impl Slabs {
         let slab = self.slab_at(address)?;
         let info = slab.describe(slab.cell_index(address)?)?;
         (address - info.address < info.bytes).then_some((info, slab.block))
+    }
+
+    /// The CPU's pointer to a range, if that lies in one allocation that it can see.
+    pub fn host_pointer(&self, address: u64, bytes: u64) -> Option<NonNull<u8>> {
+        self.find(address).filter(|(info, _)| info.end() - address >= bytes)?;
+        self.slab_at(address)?.extent(address, bytes, false).host
     }
 
     /// Every allocation, by address.

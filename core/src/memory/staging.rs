@@ -65,7 +65,7 @@ fn stage_for(chunk: View<u8>) -> Result<Buffer<u8>> {
 fn submit(chunk: View<u8>, transfer: Transfer) -> Result<()> {
     let context = chunk.handle.context();
     let engine = context.state().staging_engine(chunk.handle.allocation().device)?;
-    engine.transfer(context, &transfer, None).map(drop)
+    engine.transfer(context, &transfer, None, None).map(drop)
 }
 
 impl State {

@@ -281,4 +281,9 @@ impl FaultReport {
     pub fn new(kind: FaultKind) -> Self {
         Self { kind, device: None, kernel_object: None, pc: None, detail: Text::default() }
     }
+
+    /// A report of `kind` that has only words to add.
+    pub fn with_detail(kind: FaultKind, detail: impl core::fmt::Display) -> Self {
+        Self { detail: Text::new(detail), ..Self::new(kind) }
+    }
 }

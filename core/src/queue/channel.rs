@@ -15,6 +15,9 @@ use crate::platform::{
 };
 use crate::{Error, QueueOptions, Result};
 
+/// For memory from which a device fetches packets.
+const FETCHED: BlockFlags = BlockFlags::UNCACHED.union(BlockFlags::EXECUTABLE);
+
 pub(crate) struct Channel {
     /// First, so that it stops before its memory is freed.
     pub hardware: Box<dyn HardwareQueue>,
@@ -76,10 +79,10 @@ impl RingMemory {
         let location =
             if options.ring_in_device_memory { Location::VisibleDevice } else { Location::Host };
         let bytes = u64::from(size) * PACKET_BYTES as u64;
-        let flags = BlockFlags::UNCACHED | BlockFlags::EXECUTABLE;
-        let memory =
-            Self::new(state, BlockRequest { device, bytes, location, flags }, size.into())?;
-        (0..size.into()).for_each(|index| memory.ring().invalidate(index));
+        let request = BlockRequest { device, bytes, location, flags: FETCHED };
+        let memory = Self::new(state, request, size.into())?;
+        let ring = memory.ring();
+        (0..size.into()).for_each(|index| ring.invalidate(index));
         memory.slots.flush();
         let descriptor = AmdQueue {
             base_address: memory.slots.address(),
@@ -153,8 +156,8 @@ impl Channel {
             ..descriptor
         })?;
 
-        let flags = BlockFlags::UNCACHED | BlockFlags::EXECUTABLE;
-        let request = BlockRequest { device, bytes: PAGE_BYTES, location: Location::Host, flags };
+        let request =
+            BlockRequest { device, bytes: PAGE_BYTES, location: Location::Host, flags: FETCHED };
         let _commands = state.allocate(request, Role::Queue)?;
         let words = pm4::invalidate_code_caches(info.gfx);
         _commands.mapped().write(0, words);
@@ -174,9 +177,8 @@ impl Channel {
         slot_bytes: u64,
         priority: Priority,
     ) -> Result<Shared<Self>> {
-        let flags = BlockFlags::UNCACHED | BlockFlags::EXECUTABLE;
-        let request =
-            BlockRequest { device, bytes: slots * slot_bytes, location: Location::Host, flags };
+        let bytes = slots * slot_bytes;
+        let request = BlockRequest { device, bytes, location: Location::Host, flags: FETCHED };
         let memory = RingMemory::new(state, request, slots)?;
         let hardware = memory.attach(state, QueueKind::Copy, priority)?;
         // The engine takes a ring that is wholly full for an empty one, so one slot stays free.

@@ -8,13 +8,13 @@ use super::{Channel, Queue, QueueOptions, Ticket, Timeline, WhenFull};
 use crate::abi::{
     AgentDispatchPacket, AmdQueue, AmdSignal, BarrierPacket, Header, Packet, PacketType,
 };
-use crate::context::{Space, State, Wake};
+use crate::context::{Line, Space, State, Wake};
 use crate::heap::{self, Shared};
 use crate::memory::Allocation;
 use crate::platform::{FaultReport, HardwareQueue, Priority};
 use crate::signal::SignalCell;
 use crate::sync::{AtomicBool, AtomicI64, AtomicU32, Ordering::*, fence};
-use crate::{Context, Device, Error, FaultKind, Result, Signal, Text};
+use crate::{Context, Device, Error, FaultKind, Result, Signal};
 
 /// A call that a [`HostServer`] receives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -79,7 +79,8 @@ impl Device {
     /// A queue of `slots` packets that the host serves, in memory that this device can reach.
     pub fn host_queue(&self, slots: u32) -> Result<(HostQueue, HostServer)> {
         let (context, state) = (self.context().clone(), self.context().state());
-        let signal = state.allocate_signal(self.index(), 0, size_of::<AmdSignal>())?;
+        let signal =
+            state.allocate_signal(self.index(), 0, size_of::<AmdSignal>(), Line::for_signal)?;
         let (space, unserved) = (state.space.clone(), AtomicBool::new(false));
         let doorbell = heap::shared(Doorbell { signal, space, unserved })?;
 
@@ -135,7 +136,7 @@ impl HostQueue {
     /// one in the server's drop make sure that one of the two notices.
     fn served(&self, ticket: Result<Ticket>) -> Result<Ticket> {
         if ticket.is_ok() && self.1.unserved.load(SeqCst) && !self.0.stream.timeline.is_drained() {
-            return Err(refuse(self.0.stream.context.state(), format_args!("{UNSERVED}")));
+            return Err(refuse(self.0.stream.context.state(), UNSERVED));
         }
         ticket
     }
@@ -217,8 +218,8 @@ impl Drop for HostServer {
         let state = self.context.state();
         self.doorbell.unserved.store(true, SeqCst);
         fence(SeqCst);
-        if !self.timeline.is_drained() {
-            refuse(state, format_args!("{UNSERVED}"));
+        if !state.space.is_forked() && !self.timeline.is_drained() {
+            refuse(state, UNSERVED);
         }
     }
 }
@@ -250,6 +251,6 @@ fn with_signal<R>(
     visited.flatten().ok_or_else(|| refuse(state, format_args!("{address:#x} is not a signal")))
 }
 
-fn refuse(state: &State, detail: core::fmt::Arguments) -> Error {
-    state.end(FaultReport { detail: Text::new(detail), ..FaultReport::new(FaultKind::Packet) })
+fn refuse(state: &State, detail: impl core::fmt::Display) -> Error {
+    state.end(FaultReport::with_detail(FaultKind::Packet, detail))
 }

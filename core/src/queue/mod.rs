@@ -18,13 +18,13 @@ pub use batch::{Batch, Sequence, Step};
 pub(crate) use channel::{Channel, RingMemory};
 pub use host::{AgentCall, HostQueue, HostServer};
 pub use raw::RawQueue;
-use spin::Once;
 pub(crate) use submission::{KernargLayout, MAX_KERNARG_BYTES};
 use submission::{Submission, barrier_packet};
 pub use timeline::Ticket;
 pub(crate) use timeline::{Company, Stream, Timeline, WhenFull};
 
 use crate::abi::{Packet, PacketType};
+use crate::context::Lazy;
 use crate::dispatch::{Dispatch, Needs};
 use crate::memory::Handle;
 use crate::platform::Priority;
@@ -80,7 +80,7 @@ pub struct Queue {
     device: Device,
     /// Code that was loaded up to this [id](crate::context::State::new_id) is in no stale cache.
     fresh_code: AtomicU64,
-    copies: Once<Option<CopyQueue>>,
+    copies: Lazy<Option<CopyQueue>>,
 }
 
 impl Device {
@@ -101,7 +101,12 @@ impl Device {
 impl Queue {
     fn new(device: &Device, timeline: crate::heap::Shared<Timeline>) -> Self {
         let stream = Stream { timeline, context: device.context().clone() };
-        Self { stream, device: device.clone(), fresh_code: AtomicU64::new(0), copies: Once::new() }
+        Self {
+            stream,
+            device: device.clone(),
+            fresh_code: AtomicU64::new(0),
+            copies: Lazy::default(),
+        }
     }
 
     /// The device that runs the work.

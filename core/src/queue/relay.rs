@@ -10,7 +10,7 @@ use super::{Queue, QueueOptions, Timeline, WhenFull};
 use crate::abi::{AmdQueue, DispatchPacket, Packet, PacketType};
 use crate::context::{Lock, State};
 use crate::platform::FaultReport;
-use crate::{Device, FaultKind, Result, SpanKind, Text, Timing};
+use crate::{Device, FaultKind, Result, SpanKind, Timing};
 
 /// A timed dispatch takes two slots, and two more if it has a signal of its own.
 const SLOTS_PER_PACKET: u32 = 4;
@@ -50,8 +50,8 @@ impl Relay {
             Ok(())
         };
         if let Err::<_, crate::Error>(error) = forward_all() {
-            let detail = Text::new(format_args!("it could not be traced: {error}"));
-            state.end(FaultReport { detail, ..FaultReport::new(FaultKind::Packet) });
+            let detail = format_args!("it could not be traced: {error}");
+            state.end(FaultReport::with_detail(FaultKind::Packet, detail));
         }
     }
 

@@ -12,7 +12,7 @@ use crate::memory::{Allocation, Role};
 use crate::platform::{BlockFlags, BlockRequest, FaultReport, Location};
 use crate::signal::SignalCell;
 use crate::sync::{AtomicBool, AtomicI64, Ordering::*};
-use crate::{Error, FaultKind, Result, Text};
+use crate::{Error, FaultKind, Result};
 
 pub(super) struct Scratch {
     device: usize,
@@ -31,8 +31,7 @@ struct Held {
 impl Scratch {
     pub fn new(state: &State, device: usize) -> Result<Self> {
         let inactive_signal =
-            state.allocate_control(device, size_of::<AmdSignal>(), Role::Signal)?;
-        SignalCell::initialise(inactive_signal.mapped(), &state.space.connect(Line::CONTEXT)?);
+            state.allocate_signal(device, 0, size_of::<AmdSignal>(), |_| Line::CONTEXT)?;
         Ok(Self { device, inactive_signal, serving: AtomicBool::new(false), held: Lock::default() })
     }
 
@@ -75,11 +74,7 @@ impl Scratch {
     }
 
     fn report(&self, kind: FaultKind, detail: impl core::fmt::Display) -> FaultReport {
-        FaultReport {
-            device: Some(self.device),
-            detail: Text::new(detail),
-            ..FaultReport::new(kind)
-        }
+        FaultReport { device: Some(self.device), ..FaultReport::with_detail(kind, detail) }
     }
 
     /// Replaces the scratch with enough for the first waiting dispatch that it does not fit.

@@ -120,6 +120,6 @@ impl<'a> Submission<'a> {
             self.packet(empty_barrier());
         }
         self.timeline.channel.notify(self.reservation.end);
-        self.reservation.ticket()
+        self.timeline.ticket(self.reservation.end)
     }
 }

@@ -23,7 +23,8 @@ const MARK_BYTES: usize = size_of::<AmdSignal>();
 /// A point in one queue's work: the end of a submission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ticket {
-    timeline: u64,
+    /// Each context numbers its own queues, so an address goes with the id.
+    timeline: (u64, u64),
     pub(super) end: u64,
 }
 
@@ -74,11 +75,9 @@ impl Timeline {
             let memory = state.allocate_control(channel.device, bytes, Role::Queue)?;
             let line = Line::for_number(id);
             let mark_image = state.space.connect(line)?;
-            for mark in 0..marks {
-                SignalCell::initialise(
-                    memory.mapped().range(mark * MARK_BYTES, MARK_BYTES),
-                    &mark_image,
-                );
+            let all = memory.mapped();
+            for mark in (0..marks).map(|nth| all.range(nth * MARK_BYTES, MARK_BYTES)) {
+                SignalCell::initialise(mark, &mark_image);
             }
             state.add_timeline(Self {
                 id,
@@ -116,6 +115,11 @@ impl Timeline {
     #[inline]
     fn part(&self, offset: usize, len: usize) -> (Mapped<'_>, u64) {
         (self.memory.mapped().range(offset, len), self.memory.address() + offset as u64)
+    }
+
+    #[inline]
+    pub fn ticket(&self, end: u64) -> Ticket {
+        Ticket { timeline: (self.id, self.memory.address()), end }
     }
 
     /// Follows the marks, and returns the index below which all work has finished.
@@ -196,7 +200,7 @@ impl Timeline {
         let (mark, mark_address) = self.mark(start);
         // Publishing the submission's packets orders this before the device's decrement.
         SignalCell::value_in(mark).store((2 * end + 1) as i64, Relaxed);
-        Ok(Reservation { start, end, mark_address, timeline: self.id })
+        Ok(Reservation { start, end, mark_address })
     }
 
     #[inline]
@@ -212,14 +216,18 @@ impl Timeline {
             let needed =
                 (self.reserved.load(Relaxed) + count).saturating_sub(self.channel.room.slots());
             self.wait(state, needed, None)?;
+            let mut start = None;
             // No event tells when a lagging read index catches up.
             let outcome = state.wait_for(None, Wake::Nothing, || {
-                let overtaken =
-                    || self.reserved.load(Relaxed) + count > needed + self.channel.room.slots();
-                self.reserve(count).map(Some).or_else(|| overtaken().then_some(None))
+                start = self.reserve(count);
+                let overtaken = self.reserved() + count > needed + self.channel.room.slots();
+                (start.is_some() || overtaken).then_some(())
             });
-            if let Some(start) = outcome? {
-                return Ok(start);
+            // Reserved slots are filled even if the context has just ended: a later producer of a
+            // copy queue would wait for them for ever.
+            match start {
+                Some(start) => return Ok(start),
+                None => outcome?,
             }
         }
     }
@@ -231,14 +239,6 @@ pub(crate) struct Reservation {
     pub start: u64,
     pub end: u64,
     pub mark_address: u64,
-    timeline: u64,
-}
-
-impl Reservation {
-    #[inline]
-    pub fn ticket(&self) -> Ticket {
-        Ticket { timeline: self.timeline, end: self.end }
-    }
 }
 
 /// A user's hold on a timeline. Without one, the queue closes as soon as it has drained.
@@ -250,11 +250,11 @@ pub(crate) struct Stream {
 impl Stream {
     /// The point that all work so far must reach.
     pub fn tail(&self) -> Ticket {
-        Ticket { timeline: self.timeline.id, end: self.timeline.reserved.load(Relaxed) }
+        self.timeline.ticket(self.timeline.reserved())
     }
 
     pub fn wait(&self, ticket: Ticket, timeout: Option<Duration>) -> Result<()> {
-        if ticket.timeline != self.timeline.id || ticket.end > self.tail().end {
+        if ticket != self.timeline.ticket(ticket.end) || ticket.end > self.tail().end {
             return Err(Error::invalid("the ticket is from another queue"));
         }
         let state = self.context.state();

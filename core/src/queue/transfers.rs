@@ -32,18 +32,23 @@ impl Queue {
         state.check()?;
         // The engine that the fallback needs must not lose its queue to this one.
         let shared = state.staging_engine(self.device.index())?;
-        let copies = self.copies.try_call_once(|| match self.device.copy_queue() {
-            Err(Error::System { .. } | Error::Unsupported(_)) => Ok(None),
-            copies => copies.map(Some),
-        })?;
+        let copies =
+            self.copies.get_or_create(&state.space, || match self.device.copy_queue() {
+                Err(Error::System { .. } | Error::Unsupported(_)) => Ok(None),
+                copies => copies.map(Some),
+            })?;
         let Some(copies) = copies else {
             self.synchronize()?;
-            shared.transfer(context, &transfer, None)?;
+            shared.transfer(context, &transfer, None, None)?;
             return shared.synchronize(state).map(|()| self.tail());
         };
-        let (ready, done) = (self.device.signal(1)?, self.device.signal(1)?);
-        self.signal(&ready)?;
-        copies.between(&ready, transfer, &done)?;
+        if !self.stream.timeline.is_drained() {
+            let ready = self.device.signal(1)?;
+            self.signal(&ready)?;
+            copies.wait_for(&ready)?;
+        }
+        let done = self.device.signal(1)?;
+        copies.submit_and_zero(transfer, &done)?;
         self.wait_for_all(&[&done])
     }
 }

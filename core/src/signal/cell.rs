@@ -40,6 +40,14 @@ impl<'a> SignalCell<'a> {
         Self::value_in(self.allocation.mapped())
     }
 
+    /// Makes a new signal of the memory, which raises `line` when a device changes it.
+    #[inline]
+    pub fn reset(self, value: i64, line: Line) -> Result<()> {
+        let image = self.space.connect(line)?;
+        Self::initialise(self.allocation.mapped(), &AmdSignal { value, ..image });
+        Ok(())
+    }
+
     /// Changes the value, and wakes whoever sleeps on it.
     #[inline]
     pub fn update<R>(self, change: impl FnOnce(&AtomicI64) -> R) -> R {
@@ -50,11 +58,16 @@ impl<'a> SignalCell<'a> {
 }
 
 impl State {
-    /// Allocates `bytes` that start with a signal.
-    pub fn allocate_signal(&self, device: usize, value: i64, bytes: usize) -> Result<Allocation> {
+    /// Allocates `bytes` that start with a signal, whose address picks its `line`.
+    pub fn allocate_signal(
+        &self,
+        device: usize,
+        value: i64,
+        bytes: usize,
+        line: fn(u64) -> Line,
+    ) -> Result<Allocation> {
         let allocation = self.allocate_control(device, bytes, Role::Signal)?;
-        let image = self.space.connect(Line::for_signal(allocation.address()))?;
-        SignalCell::initialise(allocation.mapped(), &AmdSignal { value, ..image });
+        SignalCell::new(&self.space, &allocation).reset(value, line(allocation.address()))?;
         Ok(allocation)
     }
 }

@@ -10,7 +10,7 @@ pub use callback::{Callback, SignalFuture};
 pub(crate) use cell::SignalCell;
 
 use crate::abi::AmdSignal;
-use crate::context::Wake;
+use crate::context::{Line, Wake};
 use crate::memory::Handle;
 use crate::sync::Ordering;
 use crate::{Device, Result};
@@ -63,7 +63,12 @@ pub struct Signal(pub(crate) Handle);
 impl Device {
     /// A new signal with this value. Every device of the context can use it.
     pub fn signal(&self, value: i64) -> Result<Signal> {
-        Signal::with_room(self, value, size_of::<AmdSignal>())
+        self.context().state().check()?;
+        let Some(signal) = Handle::spare_signal(self.context(), self.index()).map(Signal) else {
+            return Signal::with_room(self, value, size_of::<AmdSignal>());
+        };
+        signal.cell().reset(value, Line::for_signal(signal.address()))?;
+        Ok(signal)
     }
 }
 
@@ -80,7 +85,8 @@ macro_rules! updates {
 impl Signal {
     /// A signal at the start of an allocation of `bytes`.
     pub(crate) fn with_room(device: &Device, value: i64, bytes: usize) -> Result<Self> {
-        let allocation = device.context().state().allocate_signal(device.index(), value, bytes)?;
+        let state = device.context().state();
+        let allocation = state.allocate_signal(device.index(), value, bytes, Line::for_signal)?;
         Handle::new(device.context(), allocation).map(Self)
     }
 

@@ -51,6 +51,21 @@ fn shapes_beyond_the_limits_are_refused() {
 }
 
 #[test]
+fn a_hidden_argument_that_is_declared_too_small_is_refused() {
+    let entry = b".size\x04\xab.value_kind\xb4hidden_block_count_x";
+    let mut file = aqueduct_core::conformance::KERNELS.to_vec();
+    for at in 0..file.len() {
+        if file[at..].starts_with(entry) {
+            file[at + ".size".len()] = 2;
+        }
+    }
+    let gpu = gpu();
+    let geometry = gpu.load(&file).unwrap().kernel("geometry").unwrap();
+    let launch = gpu.batch().launch(&geometry, one_item(), (Arg::NULL, 0u32, 0u32, 0u32));
+    assert_refused(launch, "hidden_block_count_x");
+}
+
+#[test]
 fn a_patch_is_checked_like_a_launch_and_lets_the_old_buffer_go() {
     let (gpu, foreign) = (gpu(), gpu().zeros::<u32>(1).unwrap());
     let (mut batch, [first, second]) = (gpu.batch(), [0; 2].map(|_| gpu.zeros::<u32>(1).unwrap()));

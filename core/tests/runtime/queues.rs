@@ -78,6 +78,21 @@ fn a_buffer_outlives_any_number_of_queues() {
 }
 
 #[test]
+fn one_wait_frees_all_the_dropped_buffers_of_a_batch_in_many_parts() {
+    let (gpu, calls) = probe::gpu(Options { workers: 0, ..Options::default() }, Traits::default());
+    let (queue, mix, mut batch) = (small_queue(&gpu), kernel(&gpu, "mix"), gpu.batch());
+    let before = calls.live_bytes.load(SeqCst);
+    for _ in 0..200 {
+        batch.launch(&mix, one_item(), (&gpu.zeros::<u32>(1).unwrap(), 1u32)).unwrap();
+    }
+    unsafe { queue.submit(&batch) }.unwrap();
+    drop(batch);
+    assert_eq!(calls.live_bytes.load(SeqCst), before + 200 * 4);
+    queue.synchronize().unwrap();
+    assert_eq!(calls.live_bytes.load(SeqCst), before);
+}
+
+#[test]
 fn dropping_everything_kills_an_endless_kernel_and_frees_all() {
     let (gpu, calls) = probe::gpu(Options::default(), Traits::default());
     let (queue, flag) = (small_queue(&gpu), gpu.zeros::<u32>(1).unwrap());
@@ -197,6 +212,8 @@ fn bad_sizes_and_tickets_are_refused() {
     }
     let (queue, signal) = (small_queue(&gpu), gpu.signal(0).unwrap());
     assert_refused(queue.wait(small_queue(&gpu).tail(), None), "another queue");
+    let [ours, foreign] = [0; 2].map(|_| small_queue(&crate::gpu()));
+    assert_refused(ours.wait(foreign.tail(), None), "another queue");
     assert_refused(queue.wait_for_any(&[&signal; 6]), "at most 5");
     assert_refused(
         gpu.raw_queue(QueueOptions::default()).unwrap().reserve(2000, None),

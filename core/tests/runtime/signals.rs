@@ -164,6 +164,21 @@ fn a_callback_that_panics_ends_the_context_so_that_nothing_hangs() {
 }
 
 #[test]
+fn a_dropped_signal_is_handed_out_again_only_after_its_work() {
+    let gpu = gpu();
+    let (queue, gate, old) = (small_queue(&gpu), gpu.signal(1).unwrap(), gpu.signal(5).unwrap());
+    let address = old.address();
+    queue.wait_for_all(&[&gate]).unwrap();
+    queue.signal(&old).unwrap();
+    drop(old);
+    let meanwhile = gpu.signal(7).unwrap();
+    gate.store(0, Release);
+    queue.synchronize().unwrap();
+    let after = gpu.signal(9).unwrap();
+    assert_eq!((meanwhile.load(Acquire), after.load(Acquire), after.address()), (7, 9, address));
+}
+
+#[test]
 fn a_signal_of_another_context_is_refused() {
     let (gpu, foreign) = (gpu(), gpu().signal(0).unwrap());
     let set = [(Some(&foreign), Equal(0))];
