@@ -8,7 +8,7 @@ use aqueduct_core::{Error, Result};
 use nix::errno::Errno;
 
 use super::file::{DeviceFile, failure};
-use super::region::Region;
+use super::region::{Backing, Region};
 use super::uapi::{AllocMemory, FreeMemory, MapMemory, MemoryFlags, UnmapMemory};
 
 /// The driver's flags for a block.
@@ -102,9 +102,9 @@ impl Allocation {
         let mut allocation =
             Self { object, region: ManuallyDrop::new(region), freed_by_driver: false };
         if flags.contains(MemoryFlags::MMIO_REMAP) {
-            allocation.region.back_with(kfd, request.mmap_offset)?;
+            allocation.region.back_with(Backing::Registers, kfd, request.mmap_offset)?;
         } else if flags.intersects(MemoryFlags::GTT | MemoryFlags::PUBLIC) {
-            allocation.region.back_with(render, request.mmap_offset)?;
+            allocation.region.back_with(Backing::Memory, render, request.mmap_offset)?;
         }
         Ok(allocation)
     }

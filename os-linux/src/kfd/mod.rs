@@ -3,6 +3,7 @@
 //! Once an address space is open, a shortage of host memory is an error, never an abort: guests
 //! make these calls.
 
+mod bus_error;
 mod clock;
 mod context;
 mod details;

@@ -12,13 +12,26 @@ use std::sync::{Arc, Mutex, MutexGuard, Once};
 
 use nix::libc;
 
-use super::{driver::Driver, lock, region::Pages};
+use super::region::{Backing, Pages};
+use super::{driver::Driver, lock};
 
 pub struct Process {
     /// The driver's primary context lasts until the process ends, so our side of it must too.
     pub driver: Option<Arc<Driver>>,
     /// The pages that map the driver's memory, by their address.
-    pub driver_pages: HashMap<u64, Pages, BuildHasherDefault<DefaultHasher>>,
+    pub driver_pages: HashMap<u64, (Pages, Backing), BuildHasherDefault<DefaultHasher>>,
+}
+
+impl Process {
+    /// Puts blank pages in place of the registers that are mapped at `address`, if any are.
+    pub fn blank_registers_at(&self, address: usize) -> bool {
+        self.driver_pages.values().any(|(pages, backing)| {
+            // SAFETY: pages are listed only while their region lives.
+            *backing == Backing::Registers
+                && pages.contain(address)
+                && unsafe { pages.blank() }.is_ok()
+        })
+    }
 }
 
 static PROCESS: Mutex<Process> = Mutex::new(Process {
@@ -60,7 +73,7 @@ extern "C" fn in_child() {
     GENERATION.fetch_add(1, Relaxed);
     // Threads that no longer exist may hold the driver's locks.
     mem::forget(process.driver.take());
-    for pages in process.driver_pages.values() {
+    for (pages, _) in process.driver_pages.values() {
         // SAFETY: pages are listed only while their region lives.
         let _nobody_to_tell = unsafe { pages.blank() };
     }

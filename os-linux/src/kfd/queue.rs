@@ -18,7 +18,7 @@ use super::file::{failure, system};
 use super::flush::store_barrier;
 use super::health::Health;
 use super::memory::Allocation;
-use super::region::Region;
+use super::region::{Backing, Region};
 use super::uapi::{CreateQueue, DestroyQueue, Request, SaveAreaHeader, SetCuMask, UpdateQueue};
 use super::{inherited, lock};
 
@@ -98,7 +98,7 @@ impl Queue {
             lease: lease.clone(),
         };
         let within = doorbell_offset % DOORBELLS_BYTES;
-        queue.doorbells.back_with(&context.kfd, doorbell_offset - within)?;
+        queue.doorbells.back_with(Backing::Registers, &context.kfd, doorbell_offset - within)?;
         queue.doorbell = queue.doorbells.cell(within)?;
         Ok(queue)
     }

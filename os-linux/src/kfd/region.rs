@@ -8,13 +8,20 @@ use aqueduct_core::platform::PAGE_BYTES;
 use aqueduct_core::{Error, Result};
 use nix::sys::mman::{self, MapFlags, MmapAdvise, ProtFlags};
 
-use super::{file::failed, process};
+use super::{bus_error, file::failed, process};
 
 const PAGE: usize = PAGE_BYTES as usize;
 /// A GPU covers memory of this size and alignment with one TLB entry.
 const HUGE_PAGE: usize = 2 << 20;
 const READ_WRITE: ProtFlags = ProtFlags::PROT_READ.union(ProtFlags::PROT_WRITE);
 const UNBACKED: MapFlags = MapFlags::MAP_PRIVATE.union(MapFlags::MAP_NORESERVE);
+
+/// What of the driver's a region maps.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Backing {
+    Memory,
+    Registers,
+}
 
 /// Whole pages of the process's addresses.
 #[derive(Clone, Copy)]
@@ -29,6 +36,10 @@ unsafe impl Send for Pages {}
 unsafe impl Sync for Pages {}
 
 impl Pages {
+    pub fn contain(self, address: usize) -> bool {
+        address.wrapping_sub(self.start.addr().get()) < self.bytes.get()
+    }
+
     /// Puts zeroed private memory in their place, in one step.
     ///
     /// # Safety
@@ -66,8 +77,11 @@ impl Region {
         Ok(Self { reserved, pages: Pages { start, bytes }, accessible: false })
     }
 
-    /// Lets the CPU reach the driver's memory at `offset` of `file` through the region.
-    pub fn back_with(&mut self, file: impl AsFd, offset: u64) -> Result<()> {
+    /// Lets the CPU reach what is at `offset` of `file` through the region.
+    pub fn back_with(&mut self, backing: Backing, file: impl AsFd, offset: u64) -> Result<()> {
+        if backing == Backing::Registers {
+            bus_error::install_handler();
+        }
         let Pages { start, bytes } = self.pages;
         let flags = MapFlags::MAP_SHARED | MapFlags::MAP_FIXED;
         let mut process = process::state();
@@ -80,7 +94,7 @@ impl Region {
             mman::madvise(start.cast(), bytes.get(), MmapAdvise::MADV_DONTFORK)
                 .map_err(failed("madvise"))?;
         }
-        process.driver_pages.insert(self.address(), self.pages);
+        process.driver_pages.insert(self.address(), (self.pages, backing));
         self.accessible = true;
         Ok(())
     }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use aqueduct_linux::abi::{DispatchPacket, Header, PacketType};
 use aqueduct_linux::{
-    Access, Args, BufferOptions, Condition::Equal, Device, FaultKind, Grid, Queue, QueueOptions,
-    Trust,
+    Access, Args, BufferOptions, Condition::Equal, Device, FaultKind, Grid, Location, Queue,
+    QueueOptions, Trust,
 };
 
 use crate::{assert_fails, compute, fault_of, gpu, kernel, model, open, store_at};
@@ -95,6 +95,21 @@ fn a_reset_ends_every_wait() {
         let gpu = gpu();
         assert_eq!(ending(&gpu, |_| drop(model::command("reset 0"))), FaultKind::DeviceLost);
         assert_fails(gpu.signal(0), &["reset"]);
+    });
+}
+
+#[test]
+fn a_reset_takes_away_the_registers_but_not_the_process() {
+    model::on(&["abi=1.19"], |_| {
+        let gpu = gpu();
+        let (queue, done) = (gpu.queue().unwrap(), gpu.signal(1).unwrap());
+        let options = BufferOptions { location: Location::VisibleDevice, read_only: false };
+        let mut visible = gpu.buffer::<u32>(1, options).unwrap();
+        model::command("reset 0");
+        // Nobody waits, so nobody knows yet. These store to the HDP page and to a doorbell.
+        visible.write(&[1]).unwrap();
+        queue.signal(&done).unwrap();
+        assert_eq!(fault_of(queue.synchronize()), FaultKind::DeviceLost);
     });
 }
 

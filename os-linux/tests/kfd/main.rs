@@ -1,5 +1,6 @@
 //! The KFD back end, unmodified, over the model of the driver in `tests/kfd-model`.
 
+mod bus_errors;
 mod conformance;
 mod contexts;
 mod differential;

@@ -49,8 +49,16 @@ pub fn is_device_node(fd: RawFd) -> bool {
 #[derive(Default)]
 pub struct Files {
     with_descriptors: Mutex<HashMap<Identity, Arc<OpenFile>>>,
-    /// By first address: the end, and the file that is mapped.
-    mappings: Mutex<BTreeMap<usize, (usize, Arc<OpenFile>)>>,
+    /// By first address, and with their ends.
+    mappings: Mutex<BTreeMap<usize, (usize, Mapped)>>,
+}
+
+/// What a range of the program's addresses maps.
+#[derive(Clone)]
+pub struct Mapped {
+    pub _file: Arc<OpenFile>,
+    /// The GPU, if these are its doorbells or its HDP page.
+    pub registers_of: Option<usize>,
 }
 
 impl Files {
@@ -87,25 +95,43 @@ impl Files {
         result
     }
 
-    pub fn note_mapping(&self, range: Range<usize>, file: Arc<OpenFile>) {
+    pub fn note_mapping(&self, range: Range<usize>, mapped: Mapped) {
         self.forget_mappings(range.clone());
-        lock(&self.mappings).insert(range.start, (range.end, file));
+        lock(&self.mappings).insert(range.start, (range.end, mapped));
+    }
+
+    /// `amdgpu_amdkfd_clear_kfd_mapping`. Nothing faults these pages in again, so from then on
+    /// touching one is a bus error, as it is past the end of a file.
+    pub fn withdraw_registers(&self, gpu: usize) {
+        let (access, flags) =
+            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED);
+        let mappings = lock(&self.mappings);
+        // SAFETY: the descriptor is ours, and the lock keeps the program from unmapping the pages.
+        unsafe {
+            let empty = libc::memfd_create(c"withdrawn".as_ptr(), libc::MFD_CLOEXEC);
+            for (&start, (end, mapped)) in mappings.iter() {
+                if mapped.registers_of == Some(gpu) {
+                    libc::mmap(start as *mut _, end - start, access, flags, empty, 0);
+                }
+            }
+            libc::close(empty);
+        }
     }
 
     /// Notes that `range` is being unmapped or mapped over.
     pub fn forget_mappings(&self, range: Range<usize>) {
         let mut released = Vec::new();
         let mut mappings = lock(&self.mappings);
-        while let Some((&start, (end, file))) = mappings.range(..range.end).next_back()
+        while let Some((&start, (end, mapped))) = mappings.range(..range.end).next_back()
             && *end > range.start
         {
-            let (end, file) = (*end, file.clone());
+            let (end, mapped) = (*end, mapped.clone());
             mappings.remove(&start);
             let remnants = [start..range.start, range.end..end].into_iter();
             mappings.extend(
-                remnants.filter(|r| !r.is_empty()).map(|r| (r.start, (r.end, file.clone()))),
+                remnants.filter(|r| !r.is_empty()).map(|r| (r.start, (r.end, mapped.clone()))),
             );
-            released.push(file);
+            released.push(mapped);
         }
         // Releasing a file may end a context, which takes other locks.
         drop(mappings);

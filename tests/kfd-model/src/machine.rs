@@ -97,6 +97,11 @@ impl Machine {
         Some(())
     }
 
+    /// Whether to follow Linux 7.3 where it differs from 6.12.
+    pub fn is_linux_7(&self) -> bool {
+        self.abi >= 19
+    }
+
     /// The indices of the GPUs that the process may use.
     pub fn visible_gpus(&self) -> impl Iterator<Item = usize> {
         (0..self.gpus).filter(|&gpu| self.hidden != Some(gpu))

@@ -9,9 +9,9 @@ use libc::c_void;
 use serde_json::json;
 
 use crate::board::CardBoard;
-use crate::files::{Files, OpenFile};
+use crate::files::{Files, Mapped, OpenFile};
 use crate::ioctl::Calls;
-use crate::kfd::{Context, Resources};
+use crate::kfd::{self, Context, Resources};
 use crate::log::Log;
 use crate::machine::Machine;
 use crate::pages::MapRequest;
@@ -145,8 +145,13 @@ impl Model {
         let survives_fork = matches!(*file, OpenFile::Render { .. });
         // SAFETY: the caller answers for the address.
         let result = pages.and_then(|pages| unsafe { pages.map(request, survives_fork) });
+        let registers_of = match *file {
+            OpenFile::Kfd(_) => self.machine.gpu_with_id(kfd::gpu_id_in(request.offset)),
+            _ => None,
+        };
+        let mapped = Mapped { _file: file, registers_of };
         match result {
-            Ok(start) => self.files.note_mapping(start.addr()..start.addr() + request.bytes, file),
+            Ok(start) => self.files.note_mapping(start.addr()..start.addr() + request.bytes, mapped),
             Err(refusal) => self.log.record(|| {
                 json!({ "mmap": request.offset, "errno": refusal.errno, "reason": refusal.reason })
             }),
@@ -173,6 +178,9 @@ impl Model {
     /// Resets a GPU, which every context loses for good.
     pub fn reset(&self, gpu: usize) {
         self.log.record(|| json!({ "reset": gpu }));
+        if self.machine.is_linux_7() {
+            self.files.withdraw_registers(gpu);
+        }
         self.send_smi(gpu, Some(3), b"3 1 job hang\n");
         self.contexts().iter().for_each(|context| context.suffer_reset(gpu));
         self.send_smi(gpu, Some(4), b"4 1 job hang\n");

@@ -34,6 +34,10 @@ const OFFSET_EVENTS: u64 = 2 << 62;
 const OFFSET_MMIO: u64 = 0;
 const OFFSET_GPU_SHIFT: u32 = 46;
 
+pub fn gpu_id_in(offset: u64) -> u32 {
+    (offset >> OFFSET_GPU_SHIFT) as u32 & 0xffff
+}
+
 pub struct Context {
     /// The primary context is 0.
     pub id: u32,
@@ -241,7 +245,7 @@ impl Context {
         if kind == OFFSET_EVENTS {
             return self.events.page().ok_or(refusal(EINVAL, "there is no event page"));
         }
-        let gpu = self.gpu((request.offset >> OFFSET_GPU_SHIFT) as u32 & 0xffff);
+        let gpu = self.gpu(gpu_id_in(request.offset));
         let mut state = lock(&self.state);
         let vm = state.vm(gpu.map_err(|r| refusal(ENODEV, r.reason))?, EINVAL)?;
         let (pages, bytes) = match kind {
