@@ -37,8 +37,8 @@ pub fn sample(kfd: &DeviceFile, gpu: &Gpu, gpu_hz: u64) -> Result<ClockSample> {
 }
 
 /// The rate of a GPU's counter. It depends on the board, and only the render node knows it.
-pub fn tick_rate(gpu: &Gpu) -> Result<u64> {
-    match details::of_render_node(gpu)?.counter_khz {
+pub fn tick_rate(render: &DeviceFile) -> Result<u64> {
+    match details::of_render_node(render)?.counter_khz {
         0 => Err(Error::unsupported("the driver does not know the rate of the GPU's clock")),
         khz => Ok(u64::from(khz) * 1000),
     }

@@ -35,6 +35,7 @@ pub struct Context {
 #[derive(Default)]
 struct Setup {
     render: OnceCell<DeviceFile>,
+    awake: OnceCell<()>,
     attached: OnceCell<()>,
     trap_handler: OnceCell<Allocation>,
     write_flush: OnceCell<WriteFlush>,
@@ -62,7 +63,15 @@ impl Context {
         }
     }
 
-    pub fn attach(&self, device: usize) -> Result<Attached<'_>> {
+    /// A context that `CREATE_PROCESS` has made. Kernels that have the call clear the scheduler's
+    /// memory by themselves while exceptions go unreported, so a stranger's code needs no set-up.
+    pub fn secondary(kfd: DeviceFile, topology: Arc<Topology>) -> Self {
+        Self { exceptions_suit: Mutex::new(Some(Trust::Untrusted)), ..Self::new(kfd, topology) }
+    }
+
+    /// Powers a GPU up for as long as the context lasts, and returns its render node. The driver
+    /// switches an idle GPU off, and some calls reach for its registers all the same.
+    pub fn wake(&self, device: usize) -> Result<&DeviceFile> {
         let gpu = self.topology.gpu(device)?;
         let setup = &self.setups[device];
         self.xnack_is_off.get_or_try_init(|| self.turn_xnack_off())?;
@@ -72,15 +81,24 @@ impl Context {
             let render_fd = render.as_fd().as_raw_fd();
             self.kfd.call(&mut AcquireVm { render_fd, gpu_id: gpu.id }).map(|()| render)
         })?;
-        let attached = Attached { gpu, events: &self.events, context: self, setup, render };
-        setup.attached.get_or_try_init(|| {
-            // From gfx10 on, nothing else points flat addresses at LDS and scratch.
+        setup.awake.get_or_try_init(|| {
+            // This binds the context to the GPU, which `ACQUIRE_VM` does not. From gfx10 on,
+            // nothing else points flat addresses at LDS and scratch.
             self.kfd.call(&mut SetMemoryPolicy {
                 gpu_id: gpu.id,
                 default_policy: SetMemoryPolicy::NON_COHERENT,
                 alternate_policy: SetMemoryPolicy::COHERENT,
                 ..SetMemoryPolicy::default()
-            })?;
+            })
+        })?;
+        Ok(render)
+    }
+
+    pub fn attach(&self, device: usize) -> Result<Attached<'_>> {
+        let render = self.wake(device)?;
+        let (gpu, setup) = (&self.topology.gpus[device], &self.setups[device]);
+        let attached = Attached { gpu, events: &self.events, context: self, setup, render };
+        setup.attached.get_or_try_init(|| {
             let flags = memory_flags(Location::Host, BlockFlags::UNCACHED);
             self.events.connect(gpu.id, |bytes| attached.allocate_unmapped(bytes, flags))
         })?;
@@ -99,13 +117,19 @@ impl Context {
     }
 
     /// Has the driver report the exceptions of queues, or not. It must precede the first queue
-    /// either way, since it also clears what the GPU's scheduler remembers of an earlier process.
+    /// either way, since it also clears what the GPUs' schedulers remember of an earlier process.
     ///
     /// To report one, the driver writes to a CPU address that it reads from the queue's save area.
     /// Any kernel can change that address, so a stranger's code must do without reports.
     pub fn set_up_exceptions(&self, trust: Trust) -> Result<()> {
         let mut suits = lock(&self.exceptions_suit);
         if *suits != Some(trust) {
+            // From gfx11 on, the call waits for an answer from every GPU, even an unused one.
+            let devices = self.topology.devices.iter().enumerate();
+            for (device, _) in devices.filter(|(_, info)| info.gfx.major >= 11) {
+                // One that we may not open could be awake all the same.
+                let _the_call_will_tell = self.wake(device);
+            }
             let enable = (trust == Trust::Trusted).into();
             self.kfd.call(&mut RuntimeEnable { enable, ..RuntimeEnable::default() })?;
             *suits = Some(trust);

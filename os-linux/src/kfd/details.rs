@@ -23,7 +23,7 @@ pub fn read(gpu: &Gpu) -> Result<DeviceDetails> {
         unique_id: own.get_wide("unique_id"),
         chip_id: own.get("device_id"),
         revision: own.get("capability") >> 22 & 0xf,
-        family: of_render_node(gpu)?.family,
+        family: of_render_node(&DeviceFile::open(&gpu.render_node)?)?.family,
         pci_domain: own.get("domain"),
         pci_location: own.get("location_id"),
         simds_per_cu: own.get("simd_per_cu"),
@@ -42,8 +42,8 @@ pub fn read(gpu: &Gpu) -> Result<DeviceDetails> {
 }
 
 /// What the graphics side of the driver knows.
-pub fn of_render_node(gpu: &Gpu) -> Result<AmdgpuDevice> {
+pub fn of_render_node(render: &DeviceFile) -> Result<AmdgpuDevice> {
     let mut device = AmdgpuDevice::default();
-    DeviceFile::open(&gpu.render_node)?.call(&mut AmdgpuInfo::device(&mut device))?;
+    render.call(&mut AmdgpuInfo::device(&mut device))?;
     Ok(device)
 }

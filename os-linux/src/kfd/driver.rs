@@ -126,7 +126,7 @@ impl Driver {
             Err(Errno::ENOTTY) => return Ok(None),
             result => result.map_err(failure::<CreateProcess>)?,
         }
-        let context = Arc::new(Context::new(kfd, self.primary.topology.clone()));
+        let context = Arc::new(Context::secondary(kfd, self.primary.topology.clone()));
         Ok(Some(Arc::new(Lease { context, trust })))
     }
 

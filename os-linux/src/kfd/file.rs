@@ -8,7 +8,7 @@ use aqueduct_core::{Error, Result, Text};
 use nix::{errno::Errno, fcntl::OFlag, libc, sys::stat::Mode};
 
 use super::process;
-use super::uapi::{AcquireVm, CreateQueue, Request, SetCuMask, SetXnackMode};
+use super::uapi::{AcquireVm, CreateQueue, Request, RuntimeEnable, SetCuMask, SetXnackMode};
 
 /// An open device node.
 pub struct DeviceFile {
@@ -93,6 +93,9 @@ pub fn failure<R: Request>(errno: Errno) -> Error {
         (CreateQueue::NAME, Errno::ENOSPC) => "this process has as many queues as it may",
         (CreateQueue::NAME, Errno::ENOMEM) => {
             "the driver is out of memory, or of the hardware queues that all processes share"
+        }
+        (RuntimeEnable::NAME, Errno::ETIMEDOUT) => {
+            "a GPU is hung, or asleep and not ours to wake; allow its render node or hide the GPU"
         }
         (SetCuMask::NAME, Errno::EINVAL) => {
             "the mask is empty, or splits one of the pairs that compute units form from gfx10 on"

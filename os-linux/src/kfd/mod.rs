@@ -90,8 +90,11 @@ unsafe impl Platform for Kfd {
 
     fn read_clocks(&self, device: usize) -> Result<ClockSample> {
         let gpu = self.topology.gpu(device)?;
-        let gpu_hz = self.tick_rates[device].get_or_try_init(|| clock::tick_rate(gpu))?;
-        clock::sample(&Driver::require()?.primary.kfd, gpu, *gpu_hz)
+        let context = &Driver::require()?.primary;
+        // The counter of a GPU that is switched off neither runs nor answers.
+        let render = context.wake(device)?;
+        let gpu_hz = self.tick_rates[device].get_or_try_init(|| clock::tick_rate(render))?;
+        clock::sample(&context.kfd, gpu, *gpu_hz)
     }
 
     fn spawn(&self, work: Box<dyn FnOnce() + Send>) -> Result<Box<dyn Send + Sync>> {

@@ -68,10 +68,10 @@ fn a_guest_gets_neither_xnack_nor_a_way_into_host_memory() {
         let last_before = |name: &str| {
             let mut own =
                 log[..created].iter().filter(|it| it["context"] == log[created]["context"]);
-            &own.rfind(|entry| entry["ioctl"] == name).unwrap()["args"]
+            own.rfind(|entry| entry["ioctl"] == name).map(|entry| &entry["args"])
         };
-        assert_eq!(last_before("SET_XNACK_MODE")["xnack_enabled"], 0);
-        assert_eq!(last_before("RUNTIME_ENABLE")["mode_mask"], 0);
+        assert_eq!(last_before("SET_XNACK_MODE").unwrap()["xnack_enabled"], 0);
+        assert!(last_before("RUNTIME_ENABLE").is_none_or(|args| args["mode_mask"] == 0));
     });
 }
 

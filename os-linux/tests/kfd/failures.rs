@@ -90,7 +90,7 @@ fn each_failure_is_named_and_leaks_nothing() {
 
 #[test]
 fn each_failure_in_a_secondary_context_is_named_and_leaks_nothing() {
-    fail_each_call("abi=1.19", Trust::Untrusted, EINVAL, 21);
+    fail_each_call("abi=1.19", Trust::Untrusted, EINVAL, 20);
 }
 
 #[test]

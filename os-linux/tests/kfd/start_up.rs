@@ -81,12 +81,31 @@ fn opening_makes_two_ioctls_and_opening_again_none() {
 }
 
 #[test]
-fn using_one_gpu_of_64_touches_no_other() {
-    model::on(&["gpus=64"], |_| {
-        compute(&machine().open(40).unwrap()).unwrap();
+fn using_one_gpu_of_64_touches_no_other_but_to_wake_those_that_the_driver_will_ask() {
+    model::on(&["gfx942,gpus=64", "gfx1100,gpus=64"], |description| {
+        let gpu = machine().open(40).unwrap();
+        let (queue, done) = (gpu.queue().unwrap(), gpu.signal(1).unwrap());
+        queue.wait(queue.signal(&done).unwrap(), None).unwrap();
         let calls = model::command("stats")["ioctls_by_gpu"].take();
-        let touched = (0..64).filter(|&gpu| calls[gpu] != 0);
-        assert_eq!(Vec::from_iter(touched), [40]);
+        let to_wake = if description.starts_with("gfx11") { 2 } else { 0 };
+        assert!((0..64).all(|gpu| (calls[gpu] == to_wake) != (gpu == 40)), "{calls}");
+    });
+}
+
+#[test]
+fn a_guest_with_a_context_of_its_own_wakes_no_other_gpu() {
+    model::on(&["gpus=2"], |_| {
+        compute(&open(Trust::Untrusted).unwrap()).unwrap();
+        assert_eq!(model::command("stats")["ioctls_by_gpu"][1], 0);
+    });
+}
+
+#[test]
+fn the_clock_of_an_unused_gpu_runs() {
+    model::on(&["gpus=2"], |_| {
+        let machine = machine();
+        let [first, second] = [(); 2].map(|()| machine.clocks(1).unwrap().gpu_ticks);
+        assert!(first < second);
     });
 }
 

@@ -106,6 +106,11 @@ impl Model {
         lock(&self.contexts).iter().filter_map(Weak::upgrade).collect()
     }
 
+    /// A GPU without a display is switched off a few seconds after its last use, and here at once.
+    pub fn is_powered(&self, gpu: usize) -> bool {
+        self.contexts().iter().any(|context| context.is_bound_to(gpu))
+    }
+
     /// Opens the file at `place` in the tree, if it is more than a plain file there.
     pub fn open(&'static self, place: &Path, flags: i32) -> Option<Result<i32>> {
         let machine = &self.machine;

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 
-use libc::{EBUSY, EEXIST, EINVAL, ENODEV, EPERM, ESRCH};
+use libc::{EBUSY, EEXIST, EINVAL, ENODEV, EPERM, ESRCH, ETIMEDOUT};
 use zerocopy::IntoBytes;
 
 use self::events::Events;
@@ -79,7 +79,10 @@ impl State {
 
     /// `kfd_bind_process_to_device`, whose callers differ in the errno that they pass on.
     fn vm(&mut self, gpu: usize, errno: i32) -> Result<&mut Vm> {
-        self.vms.get_mut(&gpu).ok_or(refusal(errno, "ACQUIRE_VM has not been called for this GPU"))
+        let vm = self.vms.get_mut(&gpu);
+        let vm = vm.ok_or(refusal(errno, "ACQUIRE_VM has not been called for this GPU"))?;
+        vm.is_bound = true;
+        Ok(vm)
     }
 }
 
@@ -98,6 +101,10 @@ impl Context {
 
     pub fn is_primary(&self) -> bool {
         self.id == 0
+    }
+
+    pub fn is_bound_to(&self, gpu: usize) -> bool {
+        lock(&self.state).vms.get(&gpu).is_some_and(|vm| vm.is_bound)
     }
 
     fn gpu(&self, gpu_id: u32) -> Result<usize> {
@@ -167,7 +174,12 @@ impl Context {
     fn read_clocks(&self, args: &mut uapi::GetClockCounters) -> Result {
         let ticks =
             vm::chip(&self.model.machine, true).ticks_at(self.model.device.board().now_ns());
-        args.gpu_clock_counter = if self.gpu(args.gpu_id).is_ok() { ticks } else { 0 };
+        args.gpu_clock_counter = match self.gpu(args.gpu_id) {
+            Ok(gpu) if self.model.is_powered(gpu) => ticks,
+            // The driver reads the registers without waking the GPU.
+            Ok(_) => u64::MAX,
+            Err(_) => 0,
+        };
         args.cpu_clock_counter = clock_ns(libc::CLOCK_MONOTONIC_RAW);
         args.system_clock_counter = clock_ns(libc::CLOCK_BOOTTIME);
         args.system_clock_freq = 1_000_000_000;
@@ -204,6 +216,11 @@ impl Context {
     }
 
     fn enable_runtime(&self, args: &mut uapi::RuntimeEnable) -> Result {
+        // `kfd_dbg_set_mes_debug_mode` waits for the scheduler of every GPU, and wakes none.
+        let machine = &self.model.machine;
+        let all_answer = !machine.card.uses_mes()
+            || machine.visible_gpus().all(|gpu| self.model.is_powered(gpu));
+        require(all_answer, ETIMEDOUT, "a GPU is switched off")?;
         let (state, enable) = (lock(&self.state), args.mode_mask & 1 != 0);
         let enabled = &self.events.runtime_is_enabled;
         require(!enable || !enabled.load(SeqCst), EBUSY, "the runtime is enabled already")?;

@@ -30,6 +30,8 @@ pub struct Vm {
     pub doorbells: Arc<Pages>,
     pub doorbell_ids: Ids,
     pub hdp_page: Arc<Pages>,
+    /// Whether the context keeps the GPU powered (`runtime_inuse`).
+    pub is_bound: bool,
     pub has_memory_policy: bool,
     pub trap_handler: u64,
     pub routing: Arc<Routing>,
@@ -126,6 +128,7 @@ impl Context {
             doorbells: Arc::new(Pages::new(DOORBELL_BYTES)?),
             doorbell_ids: Ids::from(0),
             hdp_page: Arc::new(Pages::new(PAGE)?),
+            is_bound: false,
             has_memory_policy: false,
             trap_handler: 0,
             routing,

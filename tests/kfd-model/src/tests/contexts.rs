@@ -1,4 +1,4 @@
-use libc::{EBUSY, EEXIST, EINVAL, ENOMEM, ENOTTY, EOPNOTSUPP, EPERM};
+use libc::{EBUSY, EEXIST, EINVAL, ENOMEM, ENOTTY, EOPNOTSUPP, EPERM, ETIMEDOUT};
 
 use super::*;
 
@@ -43,6 +43,8 @@ fn modes_must_be_set_before_the_first_queue() {
     let client = Client::new("");
     let enable = RuntimeEnable { mode_mask: 1, ..Default::default() };
     assert_eq!(client.errno(SET_XNACK_MODE, SetXnackMode { xnack_enabled: 1 }), EPERM);
+    assert_eq!(client.errno(RUNTIME_ENABLE, enable), ETIMEDOUT);
+    client.allocate(PAGE, GTT).unwrap();
     assert_eq!([(); 2].map(|()| client.errno(RUNTIME_ENABLE, enable)), [0, EBUSY]);
     client.call(RUNTIME_ENABLE, RuntimeEnable::default()).unwrap();
     client.call(CREATE_QUEUE, client.queue_args()).unwrap();
