@@ -57,16 +57,16 @@ impl DeviceFile {
     /// Makes a call that undoes another. Nobody can try again later, so it tries a few times: even
     /// these need a little of the kernel's memory.
     pub fn release<R: Request>(&self, request: &mut R) -> Result<()> {
-        const ATTEMPTS: usize = 4;
-        let mut result = self.try_call(request);
-        for _ in 1..ATTEMPTS {
-            // After these two the driver has forgotten a queue, and its id may be another's.
-            if matches!(result, Ok(()) | Err(Errno::ETIME | Errno::EIO)) {
-                break;
-            }
-            result = self.try_call(request);
+        const RETRIES: usize = 3;
+        if (0..RETRIES).any(|_| self.try_call(request).is_ok()) {
+            return Ok(());
         }
-        result.map_err(|errno| {
+        self.release_once(request)
+    }
+
+    /// [`Self::release`], for a call that must not be repeated.
+    pub fn release_once<R: Request>(&self, request: &mut R) -> Result<()> {
+        self.try_call(request).map_err(|errno| {
             self.leaked.store(true, Relaxed);
             failure::<R>(errno)
         })

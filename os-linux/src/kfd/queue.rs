@@ -136,7 +136,9 @@ impl HardwareQueue for Queue {
         let Some(live) = guard.take() else { return };
         let context = &self.lease.context;
         let silenced = self.doorbells.disconnect();
-        let destroyed = context.kfd.release(&mut DestroyQueue { queue_id: live.id, pad: 0 });
+        // Even when it fails, the driver has taken the queue apart. A second call would drop its
+        // references twice, or hit another queue that has got the id.
+        let destroyed = context.kfd.release_once(&mut DestroyQueue { queue_id: live.id, pad: 0 });
         if let Err(error) = destroyed.and(silenced) {
             // Waves that resist preemption make the driver reset the queue or the whole GPU.
             self.health.lose(context, Some(self.device), error);

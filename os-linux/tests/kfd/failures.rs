@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use crate::{assert_fails, gpu, kernel, model, open};
 
 /// The calls whose failure need not be reported: releases are repeated, and signals share events.
-const RECOVERABLE: [&str; 5] =
-    ["DESTROY_QUEUE", "UNMAP_MEMORY_FROM_GPU", "FREE_MEMORY_OF_GPU", "SET_EVENT", "CREATE_EVENT"];
+const RECOVERABLE: [&str; 4] =
+    ["UNMAP_MEMORY_FROM_GPU", "FREE_MEMORY_OF_GPU", "SET_EVENT", "CREATE_EVENT"];
 
 /// From opening the driver to dropping the context, through every kind of call.
 fn job(trust: Trust) -> Result<()> {
@@ -72,7 +72,9 @@ fn fail_each_call(machine: &str, trust: Trust, errno: i32, kinds_of_call: usize)
     assert_eq!(undisturbed["holdings"]["queues"], 0);
     // Calls are counted by name, since timing decides how many waits lie between them.
     let mut kinds = 0;
-    for (name, count) in undisturbed["calls"].as_object().unwrap() {
+    // A queue that cannot be destroyed spoils its context for good; `faults` has that case.
+    let calls = undisturbed["calls"].as_object().unwrap();
+    for (name, count) in calls.iter().filter(|(name, _)| *name != "DESTROY_QUEUE") {
         let failed = (1..=count.as_u64().unwrap()).filter(|nth| {
             let answer = model::run(machine, &format!("fail {nth} {errno} {name}"));
             assert_eq!(answer["holdings"], undisturbed["holdings"], "after call {nth} of {name}");
@@ -85,17 +87,17 @@ fn fail_each_call(machine: &str, trust: Trust, errno: i32, kinds_of_call: usize)
 
 #[test]
 fn each_failure_is_named_and_leaks_nothing() {
-    fail_each_call("abi=1.14", Trust::Trusted, EINVAL, 20);
+    fail_each_call("abi=1.14", Trust::Trusted, EINVAL, 19);
 }
 
 #[test]
 fn each_failure_in_a_secondary_context_is_named_and_leaks_nothing() {
-    fail_each_call("abi=1.19", Trust::Untrusted, EINVAL, 20);
+    fail_each_call("abi=1.19", Trust::Untrusted, EINVAL, 19);
 }
 
 #[test]
 fn each_shortage_of_memory_is_named_and_leaks_nothing() {
-    fail_each_call("bar=small", Trust::Trusted, ENOMEM, 20);
+    fail_each_call("bar=small", Trust::Trusted, ENOMEM, 19);
 }
 
 #[test]

@@ -134,12 +134,16 @@ fn a_reset_at_any_point_of_a_job_is_an_error_or_harmless() {
 
 #[test]
 fn a_queue_that_cannot_be_stopped_ends_its_context() {
-    model::on(&["abi=1.14"], |_| {
-        let gpu = gpu();
-        model::command(format!("fail 1 {} DESTROY_QUEUE", nix::libc::ETIME));
-        drop(gpu.queue().unwrap());
-        assert_fails(gpu.signal(0), &["GPU was lost", "DESTROY_QUEUE", "errno 62"]);
-        assert_eq!(model::calls("DESTROY_QUEUE"), 1);
+    use nix::libc::{ENOMEM, ENOTRECOVERABLE, ETIME, ETIMEDOUT};
+    model::on(&["abi=1.19"], |_| {
+        for (calls, errno) in (1..).zip([ETIME, ETIMEDOUT, ENOTRECOVERABLE, ENOMEM]) {
+            let gpu = gpu();
+            model::command(format!("fail 1 {errno} DESTROY_QUEUE"));
+            drop(gpu.queue().unwrap());
+            let errno = format!("errno {errno}");
+            assert_fails(gpu.signal(0), &["GPU was lost", "DESTROY_QUEUE", &errno]);
+            assert_eq!(model::calls("DESTROY_QUEUE"), calls);
+        }
     });
 }
 

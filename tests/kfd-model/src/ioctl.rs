@@ -30,7 +30,7 @@ pub struct Injection {
 
 #[derive(Clone, Copy)]
 pub enum Outcome {
-    /// The call does nothing and fails with this errno.
+    /// The call fails with this errno.
     Fail(i32),
     /// A signal arrives during the call.
     Interrupt,
@@ -147,9 +147,16 @@ impl Model {
         arguments: &mut Arguments,
         injected: Option<Outcome>,
     ) -> Result {
+        const INJECTED: &str = "injected";
         const INTERRUPTED: &str = "an injected signal";
         match injected {
-            Some(Outcome::Fail(errno)) => return Err(refusal(errno, "injected")),
+            // `destroy_queue_cpsch` frees the queue even if the hardware does not give it up.
+            Some(Outcome::Fail(errno)) if call == Call::DESTROY_QUEUE => {
+                return self
+                    .perform(file, call, arguments, None)
+                    .and(Err(refusal(errno, INJECTED)));
+            }
+            Some(Outcome::Fail(errno)) => return Err(refusal(errno, INJECTED)),
             // These sleep only after their work, to wait for the page tables.
             Some(Outcome::Interrupt)
                 if matches!(call, Call::MAP_MEMORY_TO_GPU | Call::UNMAP_MEMORY_FROM_GPU) =>
