@@ -4,7 +4,8 @@ use aqueduct_core::Result;
 use aqueduct_core::platform::DeviceDetails;
 
 use super::file::DeviceFile;
-use super::topology::{Gpu, Properties, TopologyNode};
+use super::sysfs::{Properties, TopologyNode};
+use super::topology::Gpu;
 use super::uapi::{AmdgpuDevice, AmdgpuInfo};
 
 pub fn read(gpu: &Gpu) -> Result<DeviceDetails> {

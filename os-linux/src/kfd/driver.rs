@@ -8,7 +8,7 @@ use nix::errno::Errno;
 use nix::unistd::{SysconfVar, sysconf};
 
 use super::context::Context;
-use super::file::{DeviceFile, failure};
+use super::file::{DeviceFile, failure, has_errno};
 use super::topology::Topology;
 use super::uapi::{CreateProcess, GetVersion};
 use super::{lock, process};
@@ -36,9 +36,7 @@ impl Driver {
         let mut process = process::state();
         if process.driver.is_none() {
             let kfd = match DeviceFile::open(PATH) {
-                Err(Error::System { errno, .. }) if errno == Errno::ENOENT as i32 => {
-                    return Ok(None);
-                }
+                Err(error) if has_errno(&error, Errno::ENOENT) => return Ok(None),
                 result => result?,
             };
             process.driver = Some(Arc::new(Self::new(kfd)?));
@@ -69,7 +67,7 @@ impl Driver {
         if sysconf(SysconfVar::PAGE_SIZE) != Ok(Some(PAGE_BYTES.cast_signed())) {
             return Err(unusable("AMD GPUs are supported only on kernels with 4 KiB pages"));
         }
-        let topology = Arc::new(Topology::read(&kfd)?);
+        let topology = Arc::new(Topology::read(&kfd, version)?);
         let primary = Arc::new(Context::new(kfd, topology));
         Ok(Self { primary, version, primary_lease: Mutex::default() })
     }

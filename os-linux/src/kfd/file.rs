@@ -115,6 +115,10 @@ pub fn errno_of(error: &std::io::Error) -> Errno {
     error.raw_os_error().map_or(Errno::EIO, Errno::from_raw)
 }
 
+pub fn has_errno(error: &Error, expected: Errno) -> bool {
+    matches!(error, Error::System { errno, .. } if *errno == expected as i32)
+}
+
 pub fn system(call: &'static str, errno: Errno, reason: impl Display) -> Error {
     Error::System { call, errno: errno as i32, reason: Text::new(reason) }
 }

@@ -20,6 +20,7 @@ mod region;
 mod save_area;
 pub mod smi;
 mod space;
+mod sysfs;
 mod topology;
 mod trap;
 mod uapi;

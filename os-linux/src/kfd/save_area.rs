@@ -5,7 +5,7 @@
 
 use aqueduct_core::platform::{Gfx, PAGE_BYTES};
 
-use super::{topology::Properties, uapi::SaveAreaHeader};
+use super::{sysfs::Properties, uapi::SaveAreaHeader};
 
 const PAGE: u32 = PAGE_BYTES as u32;
 

@@ -15,6 +15,7 @@ use nix::errno::Errno;
 
 use super::context::Context;
 use super::driver::Lease;
+use super::file::has_errno;
 use super::foreign::Foreign;
 use super::health::{self, Health};
 use super::memory::Allocation;
@@ -167,7 +168,7 @@ unsafe impl AddressSpace for Space {
         match context.events.wait(events, timeout_ms, still_waiting) {
             Ok(None) => {}
             Ok(Some(exception)) => self.health.end(context, health::describe(context, &exception)),
-            Err(Error::System { errno, .. }) if errno == Errno::ENOMEM as i32 => nap(),
+            Err(error) if has_errno(&error, Errno::ENOMEM) => nap(),
             // Whoever cannot wait for work cannot know when its memory is free, so the work stops.
             Err(error) => self.health.lose(context, None, error),
         }

@@ -1,18 +1,17 @@
-//! The GPUs, as the driver describes them in sysfs.
+//! Which GPUs can be used, and what they are like.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use aqueduct_core::platform::{DeviceInfo, Gfx, Link, LinkKind, MAX_DEVICES, Node};
 use aqueduct_core::{Error, Result, Text};
 use nix::{errno::Errno, fcntl::OFlag, sys::stat::Mode};
 
-use super::file::{DeviceFile, errno_of, system};
+use super::file::{DeviceFile, has_errno};
 use super::save_area::SaveArea;
+use super::sysfs::{Properties, TopologyNode, read};
 use super::trap;
 use super::uapi::{Apertures, GetApertures};
-
-const NODES: &str = "/sys/devices/virtual/kfd/kfd/topology/nodes";
 
 /// The GPUs that this process can use.
 pub struct Topology {
@@ -35,7 +34,7 @@ pub struct Gpu {
 }
 
 impl Topology {
-    pub fn read(kfd: &DeviceFile) -> Result<Self> {
+    pub fn read(kfd: &DeviceFile, version: (u32, u32)) -> Result<Self> {
         let mut cpus = Vec::new();
         let mut nodes = Vec::new();
         let mut obstacle = None;
@@ -43,8 +42,8 @@ impl Topology {
             match TopologyNode::read(index) {
                 Ok(node) if node.gpu_id == 0 => cpus.push(index),
                 Ok(node) => nodes.push(node),
-                Err(Error::System { errno, .. }) if errno == Errno::ENOENT as i32 => break,
-                Err(Error::System { errno, .. }) if errno == Errno::EPERM as i32 => {
+                Err(error) if has_errno(&error, Errno::ENOENT) => break,
+                Err(error) if has_errno(&error, Errno::EPERM) => {
                     obstacle = Some("a GPU is hidden from this cgroup; allow it there".to_owned());
                 }
                 Err(error) => return Err(error),
@@ -70,9 +69,9 @@ impl Topology {
             usable.iter().zip(0..).map(|((node, ..), n)| (node.index, Node::Device(n)));
         let owners = cpus.into_iter().map(|index| (index, Node::Host)).chain(gpu_owners).collect();
         let describe = |(node, gpu, apertures): &(TopologyNode, Gpu, Apertures)| {
-            node.describe(gpu, apertures, &owners)
+            node.describe(gpu, apertures, &owners, version)
         };
-        let cwsr_enable = read(Path::new("/sys/module/amdgpu/parameters/cwsr_enable"));
+        let cwsr_enable = read("/sys/module/amdgpu/parameters/cwsr_enable");
         Ok(Self {
             devices: usable.iter().map(describe).collect::<Result<_>>()?,
             gpus: usable.into_iter().map(|(_, gpu, _)| gpu).collect(),
@@ -90,29 +89,16 @@ impl Topology {
     }
 }
 
-/// A CPU or a GPU.
-pub struct TopologyNode {
-    index: u64,
-    folder: PathBuf,
-    /// 0 for a CPU.
-    gpu_id: u32,
-    pub properties: Properties,
-}
-
 impl TopologyNode {
-    pub fn read(index: u64) -> Result<Self> {
-        let folder = Path::new(NODES).join(index.to_string());
-        let gpu_id = read(&folder.join("gpu_id"))?.trim().parse().unwrap_or(0);
-        let properties = if gpu_id == 0 { Properties::default() } else { Properties::of(&folder)? };
-        Ok(Self { index, folder, gpu_id, properties })
-    }
-
     /// Says why the GPU cannot be used, if it cannot.
     fn check(&self, apertures: &[Apertures]) -> Result<(Gpu, Apertures), String> {
         let gfx = self.properties.gfx();
         let trap_handler = trap::handler(gfx).ok_or_else(|| {
             format!("{gfx} is not supported (gfx9, gfx10.3, gfx11 and gfx12.0 are)")
         })?;
+        if !forgets_unmapped_pages(&self.properties) {
+            return Err(format!("the driver leaves freed memory within reach of this {gfx}"));
+        }
         let render_node = format!("/dev/dri/renderD{}", self.properties.get("drm_render_minor"));
         // A container may be given only some render nodes. O_PATH looks without waking the GPU.
         nix::fcntl::open(render_node.as_str(), OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())
@@ -133,6 +119,7 @@ impl TopologyNode {
         gpu: &Gpu,
         apertures: &Apertures,
         owners: &HashMap<u64, Node>,
+        version: (u32, u32),
     ) -> Result<DeviceInfo> {
         const SRAM_ECC: u32 = 1 << 26;
         const VISIBLE_VRAM: u32 = 1;
@@ -158,7 +145,7 @@ impl TopologyNode {
             waves_per_cu: node.get("max_waves_per_simd") * node.get("simd_per_cu"),
             scratch_slots_per_cu: node.get("max_slots_scratch_cu"),
             lds_bytes: node.get("lds_size_in_kb") * 1024,
-            clears_lds: self.enforces_isolation(),
+            clears_lds: self.runs_cleaner_shader(version),
             group_aperture: apertures.lds_base,
             private_aperture: apertures.scratch_base,
             memory_bytes: banks.iter().map(|bank| bank.get_wide("size_in_bytes")).sum(),
@@ -168,12 +155,17 @@ impl TopologyNode {
         })
     }
 
-    /// Whether the driver runs its cleaner shader between processes. The file has a mode for each
-    /// partition, and only mode 1 means that.
-    fn enforces_isolation(&self) -> bool {
+    /// Whether the driver clears LDS and registers between processes. It takes the order to do so
+    /// even where the chip or its firmware cannot, and only newer kernels show which can.
+    fn runs_cleaner_shader(&self, version: (u32, u32)) -> bool {
+        const SHOWS_THE_SHADER: (u32, u32) = (1, 19);
         let minor = self.properties.get("drm_render_minor");
-        let path = format!("/sys/class/drm/renderD{minor}/device/enforce_isolation");
-        read(Path::new(&path)).is_ok_and(|modes| modes.trim().split(' ').all(|mode| mode == "1"))
+        let device = Path::new("/sys/class/drm").join(format!("renderD{minor}/device"));
+        // The file has a mode for each partition, and only mode 1 cleans.
+        let is_ordered = |modes: String| modes.trim().split(' ').all(|mode| mode == "1");
+        version >= SHOWS_THE_SHADER
+            && read(device.join("enforce_isolation")).is_ok_and(is_ordered)
+            && device.join("run_cleaner_shader").exists()
     }
 
     /// The shortest link to each owner of memory.
@@ -213,54 +205,29 @@ impl TopologyNode {
         }
         Ok(links)
     }
+}
 
-    /// The numbered entries of a subfolder.
-    pub fn list(&self, name: &str) -> Result<Vec<Properties>> {
-        let count = self.properties.get(&format!("{name}_count"));
-        (0..count).map(|n| Properties::of(&self.folder.join(name).join(n.to_string()))).collect()
+/// Whether the driver flushes the GPU's TLBs when memory is unmapped
+/// (`kfd_flush_tlb_after_unmap`). If not, kernels can still reach pages that have been freed.
+fn forgets_unmapped_pages(node: &Properties) -> bool {
+    match node.gfx() {
+        Gfx { major: 9, minor: 0, stepping: 8 } => node.get("sdma_fw_version") >= 18,
+        Gfx { major: 9, minor: 0, stepping } => matches!(stepping, 6 | 10),
+        _ => true,
     }
 }
 
-/// A file of `name number` lines. Which names it has depends on the kernel; absent ones read as 0.
-#[derive(Default)]
-pub struct Properties(pub String);
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl Properties {
-    fn of(folder: &Path) -> Result<Self> {
-        read(&folder.join("properties")).map(Self)
+    #[test]
+    fn chips_whose_tlbs_outlive_an_unmapping_are_told_apart() {
+        let forgets = |(target, firmware)| {
+            let text = format!("gfx_target_version {target}\nsdma_fw_version {firmware}\n");
+            forgets_unmapped_pages(&Properties(text))
+        };
+        assert!([(90006, 0), (90008, 18), (90010, 0), (110000, 0)].into_iter().all(forgets));
+        assert!(![(90000, 434), (90008, 17), (90012, 40)].into_iter().any(forgets));
     }
-
-    pub fn get(&self, name: &str) -> u32 {
-        self.get_wide(name) as u32
-    }
-
-    pub fn get_wide(&self, name: &str) -> u64 {
-        let mut values =
-            self.0.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
-        values.next().and_then(|value| value.parse().ok()).unwrap_or(0)
-    }
-
-    pub fn gfx(&self) -> Gfx {
-        let version = self.get("gfx_target_version");
-        Gfx::new((version / 10_000) as u8, (version / 100 % 100) as u8, (version % 100) as u8)
-    }
-
-    pub fn compute_units(&self) -> u32 {
-        self.get("simd_count") / self.get("simd_per_cu").max(1)
-    }
-
-    pub fn shader_engines(&self) -> u32 {
-        self.get("array_count") / self.get("simd_arrays_per_engine").max(1)
-    }
-
-    pub fn xccs(&self) -> u32 {
-        self.get("num_xcc").max(1)
-    }
-}
-
-fn read(path: &Path) -> Result<String> {
-    std::fs::read_to_string(path).map_err(|error| {
-        let errno = errno_of(&error);
-        system("read", errno, format_args!("{}: {}", path.display(), errno.desc()))
-    })
 }

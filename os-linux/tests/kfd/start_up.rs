@@ -28,10 +28,11 @@ fn cards_are_described() {
 
 #[test]
 fn links_lead_only_to_peers_that_can_be_reached() {
-    model::on(&["gfx942,gpus=8,hidden=0", "gpus=2", "gpus=2,bar=small"], |description| {
+    let machines = ["gfx942,gpus=8,hidden=0", "gpus=2", "gpus=3,hidden=1", "gpus=2,bar=small"];
+    model::on(&machines, |description| {
         let machine = machine();
         let expected = match description {
-            "gpus=2" => (2, Some(LinkKind::Pcie)),
+            "gpus=2" | "gpus=3,hidden=1" => (2, Some(LinkKind::Pcie)),
             "gpus=2,bar=small" => (2, None),
             _ => (7, Some(LinkKind::Xgmi)),
         };
@@ -155,7 +156,9 @@ fn a_kernel_that_miscounts_gfx1151s_registers_is_named() {
 
 #[test]
 fn lds_counts_as_cleared_only_where_the_driver_enforces_isolation() {
-    model::on(&["gfx942", "gfx942,isolation=on"], |description| {
-        assert_eq!(machine().devices()[0].clears_lds, description.contains("isolation=on"));
+    const CLEARED: &str = "gfx942,isolation=on";
+    let machines = [CLEARED, "gfx942", "gfx906,isolation=on", "gfx906,isolation=on,abi=1.17"];
+    model::on(&machines, |description| {
+        assert_eq!(machine().devices()[0].clears_lds, description == CLEARED);
     });
 }

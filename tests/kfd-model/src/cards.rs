@@ -99,6 +99,11 @@ impl Card {
         self.major() >= 11
     }
 
+    /// Whether `enforce_isolation` has any code to clear LDS and registers with.
+    pub fn has_cleaner_shader(&self) -> bool {
+        self.gfx_target_version != 90006
+    }
+
     /// `pqm_create_queue`
     pub fn max_queues(&self) -> usize {
         if self.xccs > 1 { 255 } else { 127 }

@@ -115,7 +115,7 @@ impl Model {
     pub fn open(&'static self, place: &Path, flags: i32) -> Option<Result<i32>> {
         let machine = &self.machine;
         let is_render_node = |&gpu: &usize| place == sysfs::render_node(machine, gpu);
-        let is_hidden = |gpu| place.starts_with(sysfs::node_folder(gpu));
+        let is_hidden = |gpu| sysfs::belongs_to(machine, place, gpu);
         let file = if flags & libc::O_PATH != 0 {
             return None;
         } else if place == Path::new("dev/kfd") {

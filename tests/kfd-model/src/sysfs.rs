@@ -44,6 +44,15 @@ pub fn node_folder(gpu: usize) -> PathBuf {
     format!("kfd/topology/nodes/{}", gpu + 1).into()
 }
 
+/// Whether reading the file at `place` needs the right to use `gpu`. A link to a peer is a copy of
+/// that peer's own link (`kfd_add_peer_prop`), and keeps its owner.
+pub fn belongs_to(machine: &Machine, place: &Path, gpu: usize) -> bool {
+    let link_from =
+        |from| node_folder(from).join(format!("p2p_links/{}", gpu - usize::from(from < gpu)));
+    place.starts_with(node_folder(gpu))
+        || (0..machine.gpus).any(|from| place.starts_with(link_from(from)))
+}
+
 /// Returns the root of the machine's tree. Trees lie beside this library and are named after their
 /// contents, so processes share them and none has to clean up.
 pub fn publish(machine: &Machine) -> io::Result<PathBuf> {
@@ -181,10 +190,12 @@ impl Tree {
         for name in [format!("card{}", gpu + 1), format!("renderD{minor}")] {
             self.0.insert(format!("char/{DRM_MAJOR}:{minor}/device/drm/{name}").into(), None);
         }
-        self.line(
-            format!("drm/renderD{minor}/device/enforce_isolation"),
-            u8::from(machine.isolation),
-        );
+        let device = PathBuf::from(format!("drm/renderD{minor}/device"));
+        self.line(device.join("enforce_isolation"), u8::from(machine.isolation));
+        // `amdgpu_gfx_sysfs_isolation_shader_init`
+        if card.has_cleaner_shader() || !machine.is_linux_7() {
+            self.line(device.join("run_cleaner_shader"), "");
+        }
 
         let atomics = if machine.pcie_atomics { 0 } else { NO_ATOMICS };
         let (mut io_links, mut p2p_links) = (vec![link(PCIE, node, 0, ENABLED | atomics)], vec![]);

@@ -117,7 +117,7 @@ impl Context {
         let setup = SpaceSetup {
             gpus: 1,
             demands_invalidation: model.machine.strict_icache,
-            shares_lds: !model.machine.isolation,
+            shares_lds: !(model.machine.isolation && model.machine.card.has_cleaner_shader()),
         };
         let space = model.device.space(setup, Box::new(handler));
         let vm = Vm {
