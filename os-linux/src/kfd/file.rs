@@ -8,7 +8,9 @@ use aqueduct_core::{Error, Result, Text};
 use nix::{errno::Errno, fcntl::OFlag, libc, sys::stat::Mode};
 
 use super::process;
-use super::uapi::{AcquireVm, CreateQueue, Request, RuntimeEnable, SetCuMask, SetXnackMode};
+use super::uapi::{
+    AcquireVm, AllocMemory, CreateQueue, Request, RuntimeEnable, SetCuMask, SetXnackMode,
+};
 
 /// An open device node.
 pub struct DeviceFile {
@@ -91,8 +93,8 @@ pub fn failure<R: Request>(errno: Errno) -> Error {
             "another runtime, such as ROCm, already drives the GPU in this process"
         }
         (CreateQueue::NAME, Errno::ENOSPC) => "this process has as many queues as it may",
-        (CreateQueue::NAME, Errno::ENOMEM) => {
-            "the driver is out of memory, or of the hardware queues that all processes share"
+        (AllocMemory::NAME, Errno::EOPNOTSUPP) => {
+            "only a process's first context can register the program's own memory"
         }
         (RuntimeEnable::NAME, Errno::ETIMEDOUT) => {
             "a GPU is hung, or asleep and not ours to wake; allow its render node or hide the GPU"

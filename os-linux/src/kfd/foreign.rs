@@ -26,7 +26,6 @@ pub struct Foreign {
     made: u64,
 }
 
-#[derive(Default)]
 struct Parts {
     object: Option<Object>,
     addresses: Option<Region>,
@@ -35,9 +34,8 @@ struct Parts {
 
 impl Drop for Parts {
     fn drop(&mut self) {
-        // Addresses that a GPU may still map must never be given to another allocation.
         if self.object.as_ref().is_some_and(|object| object.free().is_err()) {
-            std::mem::forget(self.addresses.take());
+            self.addresses.iter_mut().for_each(Region::leak);
         }
     }
 }

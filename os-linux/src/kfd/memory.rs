@@ -1,6 +1,5 @@
 //! The driver's allocations.
 
-use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use aqueduct_core::platform::{BlockFlags, Location};
@@ -76,7 +75,7 @@ impl Object {
 /// A buffer object with addresses of its own.
 pub struct Allocation {
     object: Object,
-    region: ManuallyDrop<Region>,
+    region: Region,
     freed_by_driver: bool,
 }
 
@@ -99,8 +98,7 @@ impl Allocation {
             ..AllocMemory::default()
         };
         let object = Object::allocate(kfd, &mut request)?;
-        let mut allocation =
-            Self { object, region: ManuallyDrop::new(region), freed_by_driver: false };
+        let mut allocation = Self { object, region, freed_by_driver: false };
         if flags.contains(MemoryFlags::MMIO_REMAP) {
             allocation.region.back_with(Backing::Registers, kfd, request.mmap_offset)?;
         } else if flags.intersects(MemoryFlags::GTT | MemoryFlags::PUBLIC) {
@@ -135,10 +133,8 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        // Addresses that a GPU may still map must never be given to another allocation.
-        if self.freed_by_driver || self.object.free().is_ok() {
-            // SAFETY: nothing uses the field afterwards.
-            unsafe { ManuallyDrop::drop(&mut self.region) }
+        if !self.freed_by_driver && self.object.free().is_err() {
+            self.region.leak();
         }
     }
 }

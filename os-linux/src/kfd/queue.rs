@@ -81,7 +81,8 @@ impl Queue {
             }
         }
         let doorbells = Region::reserve(DOORBELLS_BYTES)?;
-        context.kfd.try_call(&mut create).map_err(|errno| refusal(errno, &attached, gfx))?;
+        let refused = |errno| refusal(errno, request.kind, &attached, gfx);
+        context.kfd.try_call(&mut create).map_err(refused)?;
 
         let CreateQueue { queue_id: id, ring, ring_bytes, doorbell_offset, .. } = create;
         let mut queue = Self {
@@ -195,13 +196,20 @@ fn add_end_of_pipe_buffer(
     Ok(buffer)
 }
 
-fn refusal(errno: Errno, attached: &Attached<'_>, gfx: Gfx) -> Error {
-    // Some kernels insist on a save area that is too small for this chip's registers. A queue
-    // made to suit them would hang the GPU when it is preempted.
-    if errno == Errno::EINVAL && gfx == Gfx::new(11, 5, 1) && !attached.gpu.save_area.published {
-        let reason = "this kernel miscounts gfx1151's registers; update it to one that lists \
-                      `cwsr_size` in the GPU's topology properties";
-        return system(CreateQueue::NAME, errno, reason);
-    }
-    failure::<CreateQueue>(errno)
+fn refusal(errno: Errno, kind: QueueKind, attached: &Attached<'_>, gfx: Gfx) -> Error {
+    let may_miscount = gfx == Gfx::new(11, 5, 1) && !attached.gpu.save_area.published;
+    let reason = match (kind, errno) {
+        (QueueKind::Copy, Errno::ENOMEM) => {
+            "the GPU's few copy queues are all taken; close a context or a copy queue, in this \
+             process or another, or keep buffers in host memory"
+        }
+        // Some kernels insist on a save area that is too small for this chip's registers. A queue
+        // made to suit them would hang the GPU when it is preempted.
+        (QueueKind::Compute, Errno::EINVAL) if may_miscount => {
+            "this kernel miscounts gfx1151's registers; update it to one that lists `cwsr_size` \
+             in the GPU's topology properties"
+        }
+        _ => return failure::<CreateQueue>(errno),
+    };
+    system(CreateQueue::NAME, errno, reason)
 }

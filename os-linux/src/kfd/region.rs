@@ -54,7 +54,8 @@ impl Pages {
 
 /// Reserved pages, followed by a guard page that turns an overrun into a fault.
 pub struct Region {
-    reserved: Pages,
+    /// `None` if they are to stay reserved for good.
+    reserved: Option<Pages>,
     pages: Pages,
     accessible: bool,
 }
@@ -73,7 +74,7 @@ impl Region {
         let base = base.map_err(|_| too_large)?.cast::<u8>();
         // SAFETY: the offset stays within the padding.
         let start = unsafe { base.add(base.align_offset(align)) };
-        let reserved = Pages { start: base, bytes: padded };
+        let reserved = Some(Pages { start: base, bytes: padded });
         Ok(Self { reserved, pages: Pages { start, bytes }, accessible: false })
     }
 
@@ -103,6 +104,11 @@ impl Region {
     pub fn disconnect(&self) -> Result<()> {
         // SAFETY: the region is alive.
         unsafe { self.pages.blank() }
+    }
+
+    /// Keeps the addresses from ever being reused, for when a GPU may still map them.
+    pub fn leak(&mut self) {
+        self.reserved = None;
     }
 
     pub fn address(&self) -> u64 {
@@ -137,10 +143,10 @@ impl Region {
 
 impl Drop for Region {
     fn drop(&mut self) {
+        let Some(Pages { start, bytes }) = self.reserved else { return };
         let mut process = process::state();
         process.driver_pages.remove(&self.address());
         // SAFETY: the pages are ours, and whoever had a pointer into them is done with it.
-        let _stays_reserved =
-            unsafe { mman::munmap(self.reserved.start.cast(), self.reserved.bytes.get()) };
+        let _stays_reserved = unsafe { mman::munmap(start.cast(), bytes.get()) };
     }
 }

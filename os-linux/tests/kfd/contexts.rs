@@ -1,9 +1,9 @@
 //! Who gets which of the driver's contexts.
 
-use aqueduct_linux::FaultKind;
 use aqueduct_linux::Trust::{Trusted, Untrusted};
+use aqueduct_linux::{BufferOptions, FaultKind, Grid, Location};
 
-use crate::{assert_fails, compute, fault_of, gpu, model, open, store_at};
+use crate::{assert_fails, compute, fault_of, gpu, kernel, model, open, store_at};
 
 #[test]
 fn with_secondary_contexts_nobody_reaches_or_ends_another() {
@@ -81,5 +81,24 @@ fn a_driver_that_cannot_preempt_waves_runs_no_guest() {
         assert_fails(open(Untrusted), &["cwsr_enable=0"]);
         compute(&gpu()).unwrap();
         assert_eq!(model::calls("SET_TRAP_HANDLER"), 0);
+    });
+}
+
+#[test]
+fn a_guest_that_finds_no_copy_queue_is_told_both_cures() {
+    model::on(&["gfx1100"], |_| {
+        let mut holders = Vec::from_iter((0..12).map(|_| open(Untrusted)?.zeros::<u8>(1)));
+        assert!(holders.iter().all(Result::is_ok));
+        let late = open(Untrusted).unwrap();
+        assert_fails(late.zeros::<u8>(1), &["copy queues", "close a context", "host memory"]);
+
+        let in_host = BufferOptions { location: Location::Host, read_only: false };
+        let mut data = late.buffer_with(&[1u32; 64], in_host).unwrap();
+        let (queue, mix) = (late.queue().unwrap(), kernel(&late, "mix").unwrap());
+        // SAFETY: the kernel touches one element for each work-item.
+        unsafe { queue.launch(&mix, Grid::new([64], [64]), (&mut data, 2u32)) }.unwrap();
+        assert_eq!(data.to_vec().unwrap(), [33; 64]);
+        holders.pop();
+        compute(&late).unwrap();
     });
 }

@@ -109,7 +109,7 @@ impl Card {
         if self.xccs > 1 { 255 } else { 127 }
     }
 
-    /// `kfd_queue_ctx_save_restore_size`, with gfx950's figures from later kernels.
+    /// `kfd_queue_ctx_save_restore_size`
     pub fn save_area(&self) -> SaveArea {
         let cus = self.compute_units() / self.xccs;
         let (waves, stack_per_wave) = match self.is_rdna() {

@@ -2,8 +2,8 @@
 //!
 //! It serves `/dev/kfd`, the render nodes and the topology files, and runs queues on the software
 //! GPU. It refuses what the kernel refuses, with the kernel's errno, and tells a program no more
-//! than the kernel would. Its rules come from `drivers/gpu/drm/amd` of Linux 6.12, whose functions
-//! the comments name, and it shares no struct or formula with Aqueduct's own back end.
+//! than the kernel would. Its rules come from `drivers/gpu/drm/amd` of Linux 6.12 and 7.3, whose
+//! functions the comments name, and it shares no struct or formula with Aqueduct's own back end.
 //!
 //! `docs/driver-model.md` describes the machines, the commands and the log.
 

@@ -260,6 +260,7 @@ impl Context {
     pub fn pages_at(&self, request: &MapRequest) -> Result<Arc<Pages>> {
         let kind = request.offset & 3 << 62;
         if kind == OFFSET_EVENTS {
+            require(!self.model.machine.is_linux_7(), EINVAL, "only a render node maps events")?;
             return self.events.page().ok_or(refusal(EINVAL, "there is no event page"));
         }
         let gpu = self.gpu(gpu_id_in(request.offset));

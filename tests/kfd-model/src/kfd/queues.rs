@@ -55,13 +55,10 @@ fn check_properties(percentage: u32, priority: u32, ring_size: &mut u32) -> Resu
 }
 
 /// `kfd_queue_buffer_get`: the handle of the mapping that starts at `address`'s page and has
-/// exactly the whole pages of `bytes`.
+/// exactly `bytes`.
 fn exact_buffer(vm: &Vm, address: u64, bytes: u64, reason: &'static str) -> Result<u64> {
-    let whole_bytes = bytes / PAGE * PAGE;
     vm.mapping_at(address)
-        .filter(|(start, it)| {
-            *start == address / PAGE * PAGE && [0, it.bytes].contains(&whole_bytes)
-        })
+        .filter(|(start, it)| *start == address / PAGE * PAGE && it.bytes == bytes)
         .map(|(_, mapping)| mapping.handle)
         .ok_or(refusal(EINVAL, reason))
 }
@@ -69,10 +66,11 @@ fn exact_buffer(vm: &Vm, address: u64, bytes: u64, reason: &'static str) -> Resu
 /// `kfd_queue_acquire_buffers`. The write pointer's buffer comes first.
 fn acquire_buffers(vm: &Vm, card: &Card, args: &CreateQueue) -> Result<Vec<u64>> {
     let get = |address, bytes, reason| exact_buffer(vm, address, bytes, reason);
+    let ring_bytes = u64::from(args.ring_size).next_multiple_of(PAGE);
     let mut buffers = vec![
         get(args.write_pointer_address, PAGE, "the write pointer is in no one-page mapping")?,
         get(args.read_pointer_address, PAGE, "the read pointer is in no one-page mapping")?,
-        get(args.ring_base_address, args.ring_size.into(), "the ring is no mapping of its size")?,
+        get(args.ring_base_address, ring_bytes, "the ring is no mapping of its size")?,
     ];
     if args.queue_type != uapi::QUEUE_AQL {
         return Ok(buffers);

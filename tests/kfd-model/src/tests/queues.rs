@@ -43,6 +43,7 @@ fn each_buffer_must_be_a_mapping_of_exactly_its_size() {
     let cases = [
         (CreateQueue { ring_size: 3000, ..valid }, EINVAL),
         (CreateQueue { ring_base_address: two_pages, ..valid }, EINVAL),
+        (CreateQueue { ring_base_address: two_pages, ring_size: 1024, ..valid }, EINVAL),
         (CreateQueue { ring_base_address: unmapped, ..valid }, EINVAL),
         (CreateQueue { read_pointer_address: two_pages, ..valid }, EINVAL),
         (CreateQueue { write_pointer_address: two_pages + PAGE, ..valid }, EINVAL),
