@@ -12,8 +12,7 @@ use aqueduct_tests::{
 use aqueduct_wasm::{Guest, Quotas};
 
 /// Pages whose blocks are not marked yet.
-const PENDING: [&str; 4] =
-    ["docs/performance.md", "docs/linux.md", "docs/driver-model.md", "docs/install.md"];
+const PENDING: [&str; 2] = ["docs/performance.md", "docs/install.md"];
 
 /// Fails with all that `faults` finds in any section.
 #[track_caller]
