@@ -30,3 +30,4 @@ pub use board::{Board, WaitWord};
 #[cfg(feature = "std")]
 pub use host::{HostBoard, spawn_thread};
 pub use platform::{Options, SoftGpu};
+pub use sync::relax;

@@ -176,9 +176,7 @@ unsafe impl AddressSpace for Space {
     }
 
     fn relax(&self, round: u32) {
-        // About as long as a system call takes.
-        const PAUSES: u32 = 64;
-        if round < PAUSES { std::hint::spin_loop() } else { std::thread::yield_now() }
+        aqueduct_soft_gpu::relax(round);
     }
 
     fn fault(&self) -> Option<FaultReport> {
