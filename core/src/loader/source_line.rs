@@ -32,6 +32,7 @@ impl<'a> CodeObject<'a> {
             let header = table.header();
             offset += usize::from(header.format().initial_length_size()) + header.unit_length();
             let (mut rows, mut previous) = (table.rows(), None::<gimli::LineRow>);
+            let mut is_discarded = false;
             while let Some((header, row)) = rows.next_row().ok()? {
                 let covers = |it: &gimli::LineRow| (it.address()..row.address()).contains(&address);
                 if let Some(found) = previous.filter(covers) {
@@ -42,7 +43,9 @@ impl<'a> CodeObject<'a> {
                     let directory = directory.and_then(|it| self.dwarf_text(it)).unwrap_or("");
                     return Some(SourceLine { directory, file, line: found.line()?.get() });
                 }
-                previous = (!row.end_sequence()).then_some(*row);
+                // A linker leaves the lines of what it discards at 0, where no code can be.
+                is_discarded = !row.end_sequence() && (is_discarded || row.address() == 0);
+                previous = (!row.end_sequence() && !is_discarded).then_some(*row);
             }
         }
     }

@@ -237,3 +237,12 @@ fn an_address_maps_to_its_function_and_line() {
         assert_eq!(functions.at(entry + 0x60), None);
     }
 }
+
+#[test]
+#[cfg(feature = "source-lines")]
+fn the_lines_of_a_discarded_function_are_passed_over() {
+    let bytes = fixture("lines_gc.hsaco");
+    let object = CodeObject::parse(&bytes).unwrap();
+    let line = object.source_line(object.kernels()[0].entry()).unwrap();
+    assert_eq!(line.to_string(), "src/discarded.c:4");
+}
