@@ -12,6 +12,13 @@ fn sample(name: &str) -> Vec<u8> {
     fs::read(Path::new("../tests/fixtures/code-objects").join(name)).unwrap()
 }
 
+/// An offload bundle with one entry.
+fn bundled(code: &[u8]) -> Vec<u8> {
+    let id = b"hip-amdgcn-amd-amdhsa--gfx1100";
+    let table = [1, 56 + id.len(), code.len(), id.len()].map(|field| (field as u64).to_le_bytes());
+    [b"__CLANG_OFFLOAD_BUNDLE__", table.as_flattened(), id, code].concat()
+}
+
 fn gpu_with(memory_is_visible: bool, options: ContextOptions) -> Device {
     let gpu = SoftGpu::new(Options { workers: 1, memory_is_visible, ..Options::default() });
     Machine::new(gpu.unwrap()).unwrap().context(options).unwrap().device(0).unwrap()
@@ -117,6 +124,11 @@ fn a_name_with_two_definitions_is_never_guessed() {
     assert_refused(builder.finish(), LoadFailure::Duplicate, "duplicate symbol");
     let library = gpu.load(&bundle.repeat(2)).unwrap();
     assert_refused(library.kernel("answer"), LoadFailure::Duplicate, "several source files");
+
+    let mut builder = gpu.executable();
+    builder.add(&sample("undefined_variable.hsaco")).unwrap();
+    builder.add(&bundled(&sample("variable_provider.hsaco")).repeat(2)).unwrap();
+    assert_refused(builder.finish(), LoadFailure::Duplicate, "`provided_by_host`");
 
     // Both members of the archive have a local `twin`, holding 1 and 2.
     let mut builder = gpu.executable();

@@ -178,20 +178,23 @@ impl ExecutableBuilder {
     }
 
     fn exports(&self) -> Result<Exports<'_>> {
-        let mut exports = Exports::default();
+        let mut exports = Exports::new();
         if self.parts.0.len() == 1 && self.definitions.is_empty() {
             return Ok(exports);
         }
         for (source, Definition { name, address, .. }) in
             (self.parts.0.len()..).zip(&self.definitions)
         {
-            exports.add(Export { name, address: *address, binding: Binding::Global, source })?;
+            exports.add(name, Export { address: *address, binding: Binding::Global, source })?;
         }
         for (placed, &source) in self.code_objects().zip(&self.sources) {
             for export in placed.object().exports(placed.load_offset()) {
                 let (name, address, binding) = export?;
-                exports.add(Export { name, address, binding, source })?;
+                exports.add(name, Export { address, binding, source })?;
             }
+        }
+        for name in self.code_objects().flat_map(|placed| placed.object().imports()) {
+            exports.check_import(name?)?;
         }
         Ok(exports)
     }

@@ -3,6 +3,7 @@
 mod builder;
 mod exports;
 mod kernel;
+mod lifetime;
 mod observer;
 mod placed;
 mod registry;
@@ -19,11 +20,11 @@ pub(crate) use registry::LoadedCode;
 pub use variable::Variable;
 
 use crate::context::Lock;
-use crate::heap::{self, Shared};
-use crate::loader::{self, Binding, CodeObject, KernelRole, NearNames, refusal};
+use crate::heap::Shared;
+use crate::loader::{self, Binding, CodeObject, NearNames, refusal};
 use crate::memory::Handle;
-use crate::sync::{AtomicBool, Ordering::Relaxed};
-use crate::{Buffer, Device, Grid, Result};
+use crate::sync::AtomicBool;
+use crate::{Buffer, Device, Error, Result};
 
 /// Code on a device: one or more code objects, relocated and ready to run.
 ///
@@ -83,17 +84,12 @@ impl Executable {
     /// lists the nearest ones.
     #[inline]
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        self.find_kernel(name)?.ok_or_else(|| loader::no_kernel(name, self.objects()))
-    }
-
-    /// Like [`kernel`](Self::kernel), but quick to say that there is none.
-    #[inline]
-    pub fn find_kernel(&self, name: &str) -> Result<Option<Kernel>> {
         let found = self.find(name, |object| {
             let at = object.kernel_position(name)?;
             Some((at, object.kernels()[at].binding, object.kernels()[at].is_ambiguous))
         });
-        Ok(found?.map(|position| Kernel::new(self, position)))
+        let position = found?.ok_or_else(|| loader::no_kernel(name, self.objects()))?;
+        Ok(Kernel::new(self, position))
     }
 
     /// Every kernel, constructors and destructors included.
@@ -103,29 +99,25 @@ impl Executable {
 
     /// The variable with this name. The error for a name that does not exist lists the nearest.
     pub fn variable(&self, name: &str) -> Result<Variable> {
-        self.find_variable(name)?.ok_or_else(|| {
-            let names = self.objects().flat_map(CodeObject::variables).map(|it| it.name);
-            match NearNames::new(name, names) {
-                near if near.is_empty() => {
-                    refusal!(NotFound, "no variable `{name}`; there are none")
-                }
-                near => refusal!(NotFound, "no variable `{name}`; {near}"),
-            }
-        })
-    }
-
-    /// Like [`variable`](Self::variable), but quick to say that there is none.
-    pub fn find_variable(&self, name: &str) -> Result<Option<Variable>> {
         let found = self.find(name, |object| {
             let at = object.variable_position(name)?;
             Some((at, object.variables()[at].binding, object.variables()[at].is_ambiguous))
         });
-        Ok(found?.map(|position| Variable::new(self, position)))
+        Ok(Variable::new(self, found?.ok_or_else(|| self.no_variable(name))?))
     }
 
     /// Every variable that the code defines.
     pub fn variables(&self) -> impl Iterator<Item = Variable> {
         self.positions(|object| object.variables().len()).map(|at| Variable::new(self, at))
+    }
+
+    #[cold]
+    fn no_variable(&self, name: &str) -> Error {
+        let names = self.objects().flat_map(CodeObject::variables).map(|it| it.name);
+        match NearNames::new(name, names) {
+            near if near.is_empty() => refusal!(NotFound, "no variable `{name}`; there are none"),
+            near => refusal!(NotFound, "no variable `{name}`; {near}"),
+        }
     }
 
     fn objects(&self) -> impl Iterator<Item = &CodeObject<'_>> + Clone {
@@ -154,59 +146,17 @@ impl Executable {
                 _ => (best, is_ambiguous) = (Some(((part, at), binding)), has_twin),
             }
         }
-        if is_ambiguous {
-            return Err(refusal!(
-                Duplicate,
-                "several source files each have their own `{name}`; rename one, or load the one \
-                 that you mean by itself"
-            ));
-        }
-        Ok(best.map(|(position, _)| position))
-    }
-
-    /// Runs each kernel that has `role` on one work-item, as LLVM expects, and waits for them.
-    /// Such a kernel walks its code object's array of functions in order.
-    ///
-    /// # Safety
-    /// As for [`Queue::launch`](crate::Queue::launch).
-    unsafe fn run_all(&self, role: KernelRole) -> Result<()> {
-        let mut kernels =
-            heap::collect(self.kernels().filter(|it| it.info().role == role).map(Ok))?;
-        if kernels.is_empty() {
-            return Ok(());
-        }
-        if role == KernelRole::Destructor {
-            kernels.reverse();
-            self.0.parts.0.iter().try_for_each(|part| part.image.handle.wait_idle())?;
-        }
-        let queue = self.0.device.queue()?;
-        for kernel in &kernels {
-            // SAFETY: the caller vouches for the code.
-            unsafe { queue.launch(kernel, Grid::new([1], [1]), ()) }?;
-        }
-        queue.synchronize()
+        if is_ambiguous { Err(ambiguous(name)) } else { Ok(best.map(|(position, _)| position)) }
     }
 }
 
-impl Drop for Loaded {
-    fn drop(&mut self) {
-        if self.must_destruct.load(Relaxed) && !self.device.context().state().space.is_forked() {
-            let last_rites = Self {
-                device: self.device.clone(),
-                parts: Parts(core::mem::take(&mut self.parts.0)),
-                memory: core::mem::take(&mut self.memory),
-                code_id: self.code_id,
-                variables: Lock::default(),
-                must_destruct: AtomicBool::new(false),
-            };
-            // SAFETY: whoever let the constructors run vouched for the destructors too.
-            let run = |loaded| unsafe { Executable(loaded).run_all(KernelRole::Destructor) };
-            // A fault stays with the context, so its next call reports it.
-            let _nobody_to_tell = heap::shared(last_rites).and_then(run);
-        }
-        // The parts must hold the last handles when they leave the context's list.
-        self.memory.clear();
-    }
+#[cold]
+fn ambiguous(name: &str) -> Error {
+    refusal!(
+        Duplicate,
+        "several source files each have their own `{name}`; rename one, or load the one that you \
+         mean by itself"
+    )
 }
 
 impl Drop for Parts {

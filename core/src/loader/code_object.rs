@@ -58,11 +58,6 @@ impl<'a> CodeObject<'a> {
         self.file.target
     }
 
-    /// Refuses code that cannot run on a device whose target is `device`.
-    pub fn check_target(&self, device: Target) -> Result<()> {
-        self.target().fit(device).map(drop).ok_or_else(|| wrong_target(self.target(), device))
-    }
-
     /// What it puts in memory.
     pub fn image(&self) -> &Image<'a> {
         &self.image
@@ -131,8 +126,8 @@ impl<'a> CodeObject<'a> {
     /// device address `base`.
     ///
     /// `resolve` gives the addresses of the symbols that this object leaves undefined or defines
-    /// only weakly. `write` gets
-    /// offsets from `base`, always in bounds, and a later write replaces an earlier one.
+    /// only weakly. `write` gets offsets from `base`, always in bounds, and a later write replaces
+    /// an earlier one.
     pub fn write_image(
         &self,
         base: u64,
@@ -218,15 +213,6 @@ impl<'a> CodeObject<'a> {
 
 fn loaded_address(symbol: &Symbol, load_offset: u64) -> u64 {
     symbol.st_value(Le).wrapping_add(if symbol.is_absolute(Le) { 0 } else { load_offset })
-}
-
-/// The error for code that exists only for `offered`.
-#[cold]
-pub(super) fn wrong_target(offered: impl core::fmt::Display, device: Target) -> Error {
-    refusal!(
-        WrongTarget,
-        "the code is for {offered}, but the device is {device}; compile it for {device}"
-    )
 }
 
 /// The error for a kernel that none of `objects` has.

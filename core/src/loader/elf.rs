@@ -4,7 +4,7 @@ use object::{
     LittleEndian as Le, ReadRef, StringTable, elf,
     read::elf::{
         Dyn as _, FileHeader as _, GnuHashTable, HashTable, NoteIterator, ProgramHeader as _,
-        SectionHeader as _, SectionTable, Sym as _,
+        SectionHeader as _, SectionTable, Sym as _, SymbolTable,
     },
 };
 
@@ -39,6 +39,12 @@ pub(super) struct Symbols<'a> {
     strings: StringTable<'a>,
 }
 
+impl<'a> From<SymbolTable<'a, Header>> for Symbols<'a> {
+    fn from(table: SymbolTable<'a, Header>) -> Self {
+        Self { entries: table.symbols(), strings: table.strings() }
+    }
+}
+
 impl<'a> Symbols<'a> {
     pub fn name(&self, symbol: &Symbol, budget: &mut Budget) -> Result<&'a str> {
         let name = budget.spend(symbol.name(Le, self.strings).reading("a symbol's name")?)?;
@@ -64,6 +70,12 @@ impl<'a> SectionNames<'a> {
     }
 }
 
+/// The header of an ELF file for any machine.
+pub(super) fn file_header(bytes: &[u8]) -> Result<&Header> {
+    let header = Header::parse(bytes).ok().filter(|header| header.is_little_endian());
+    header.reading("a 64-bit little-endian ELF header")
+}
+
 /// Whether `bytes` start like an ELF file for AMD GPUs.
 pub(super) fn is_amdgpu(bytes: &[u8]) -> bool {
     bytes.starts_with(&elf::ELFMAG) && bytes.get(18..20) == Some(&elf::EM_AMDGPU.0.to_le_bytes())
@@ -87,8 +99,7 @@ impl<'a> Elf<'a> {
         if !bytes.starts_with(&elf::ELFMAG) {
             return Err(refusal!(Malformed, "not a code object: it is not an ELF file"));
         }
-        let header = Header::parse(bytes).ok().filter(|header| header.is_little_endian());
-        let header = header.reading("a 64-bit little-endian ELF header")?;
+        let header = file_header(bytes)?;
         if !is_amdgpu(bytes) {
             return Err(refusal!(Malformed, "not a code object: the ELF file is not for AMD GPUs"));
         }
@@ -155,8 +166,7 @@ impl<'a> Elf<'a> {
 
     /// The symbols in the section of type `kind`; none if there is no such section.
     pub fn section_symbols(&self, kind: elf::SectionType) -> Result<Symbols<'a>> {
-        let table = self.sections.symbols(Le, self.bytes, kind).reading("a symbol table")?;
-        Ok(Symbols { entries: table.symbols(), strings: table.strings() })
+        self.sections.symbols(Le, self.bytes, kind).reading("a symbol table").map(Symbols::from)
     }
 
     /// The symbols that dynamic relocations refer to.

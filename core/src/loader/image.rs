@@ -61,7 +61,7 @@ impl<'a> Image<'a> {
             align = align.max(checked_alignment(header.p_align(Le))?);
             let mut fixed = fixed_after_loading.iter().flatten();
             let fixed = fixed.any(|range| range.start <= address && end <= range.end);
-            let has = |flag: elf::ProgramFlags| header.p_flags(Le).0 & flag.0 != 0;
+            let has = |flag| header.p_flags(Le).contains(flag);
             let (executable, writable) = (has(elf::PF_X), has(elf::PF_W) && !fixed);
             segments.try_push(Segment { address, size, bytes, executable, writable })?;
         }
@@ -107,7 +107,7 @@ impl<'a> Image<'a> {
     }
 
     /// The segment that holds all of the `size` bytes at `address`.
-    pub fn segment_at(&self, address: u64, size: u64) -> Option<&Segment<'a>> {
+    pub(super) fn segment_at(&self, address: u64, size: u64) -> Option<&Segment<'a>> {
         let after = self.segments.partition_point(|segment| segment.address <= address);
         let segment = self.segments.get(after.checked_sub(1)?)?;
         let fits = size <= segment.size.checked_sub(address - segment.address)?;
@@ -115,7 +115,7 @@ impl<'a> Image<'a> {
     }
 
     /// The file's `size` bytes for `address`, before relocation.
-    pub fn bytes_at(&self, address: u64, size: u64) -> Option<&'a [u8]> {
+    pub(crate) fn bytes_at(&self, address: u64, size: u64) -> Option<&'a [u8]> {
         let segment = self.segment_at(address, size)?;
         let start = usize::try_from(address - segment.address).ok()?;
         segment.bytes.get(start..)?.get(..usize::try_from(size).ok()?)
@@ -132,7 +132,7 @@ fn first_needed(file: &Elf<'_>) -> Option<u64> {
         elf::SHT_GNU_HASH,
         elf::SHT_RELA,
     ];
-    let allocated = file.sections.iter().filter(|s| s.sh_flags(Le).0 & elf::SHF_ALLOC.0 != 0);
+    let allocated = file.sections.iter().filter(|s| s.sh_flags(Le).contains(elf::SHF_ALLOC));
     allocated.filter(|s| !TABLES.contains(&s.sh_type(Le))).map(|s| s.sh_addr(Le)).min()
 }
 

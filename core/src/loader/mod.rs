@@ -32,7 +32,8 @@ pub(crate) use error::refusal;
 pub use functions::{Function, Functions};
 pub use image::{Image, Segment};
 pub use kernel::{DESCRIPTOR_SUFFIX, KernelInfo, KernelRole};
-pub(crate) use names::{NameIndex, NearNames};
+use names::NameIndex;
+pub(crate) use names::{NameMap, NearNames};
 #[cfg(feature = "source-lines")]
 pub use source_line::SourceLine;
 pub use symbols::{Binding, VariableInfo};

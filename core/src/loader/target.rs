@@ -69,7 +69,7 @@ impl Processor {
     }
 
     /// The generic processor whose code also runs on `chip`, if there is one.
-    pub fn family_of(chip: Gfx) -> Option<Self> {
+    fn family_of(chip: Gfx) -> Option<Self> {
         let (_, all) = FAMILIES.iter().find(|(_, all)| all.iter().any(|&m| unpack(m) == chip))?;
         Some(Self::Generic(unpack(all[0])))
     }
@@ -157,7 +157,8 @@ impl Target {
     }
 
     /// The target of code for `self` linked with code for `other`, if the two can be linked.
-    pub fn merge(self, other: Self) -> Option<Self> {
+    #[cfg(feature = "linking")]
+    pub(super) fn merge(self, other: Self) -> Option<Self> {
         let merge = |a: Option<bool>, b: Option<bool>| (a.or(b) == b.or(a)).then_some(a.or(b));
         let (xnack, sramecc) =
             (merge(self.xnack, other.xnack)?, merge(self.sramecc, other.sramecc)?);

@@ -13,7 +13,7 @@ use crate::{
     Result,
     heap::TryVec,
     loader::{
-        elf::{Header, SectionNames},
+        elf::{SectionNames, file_header},
         error::Reading,
         limits::Budget,
     },
@@ -28,8 +28,7 @@ pub(super) struct OffloadSections<'a> {
 }
 
 pub(super) fn offload_sections(bytes: &[u8]) -> Result<OffloadSections<'_>> {
-    let header = Header::parse(bytes).ok().filter(|header| header.is_little_endian());
-    let header = header.reading("a 64-bit little-endian ELF header")?;
+    let header = file_header(bytes)?;
     let names = SectionNames::of(header, bytes)?;
     let (mut found, mut budget) = (OffloadSections::default(), Budget::apart(bytes.len()));
     for section in header.section_headers(Le, bytes).reading("the section headers")? {

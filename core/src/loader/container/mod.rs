@@ -15,7 +15,6 @@ use object::{LittleEndian as Le, read::elf::FileHeader as _};
 
 use super::{
     Target,
-    code_object::wrong_target,
     elf::{self, Elf},
     error::damaged,
     limits::{self, Budget},
@@ -259,6 +258,15 @@ fn list_targets(entries: &[Entry<'_>], f: &mut fmt::Formatter<'_>) -> fmt::Resul
         }
     }
     f.write_str(if entries.len() > SHOWN { " and more" } else { "" })
+}
+
+/// The error for code that exists only for `offered`.
+#[cold]
+fn wrong_target(offered: impl fmt::Display, device: Target) -> Error {
+    refusal!(
+        WrongTarget,
+        "the code is for {offered}, but the device is {device}; compile it for {device}"
+    )
 }
 
 fn bitcode() -> Error {

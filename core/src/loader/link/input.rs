@@ -12,8 +12,8 @@ use crate::{
     Result,
     heap::{self, TryVec},
     loader::{
-        NameIndex,
-        elf::{Elf, Header, Section},
+        NameMap,
+        elf::{Elf, Header, Section, Symbols},
         error::Reading,
         image::checked_alignment,
         limits::Budget,
@@ -61,7 +61,7 @@ pub(super) fn read_all<'a>(
     budget: &mut Budget,
 ) -> Result<Vec<Input<'a>>> {
     let mut inputs = Vec::<Input<'a>>::new();
-    let mut groups = Groups::default();
+    let mut groups = NameMap::new();
     for &(name, bytes) in objects {
         let file = Elf::parse(bytes)?;
         let symbols =
@@ -75,7 +75,7 @@ pub(super) fn read_all<'a>(
                 "cannot link {first}, of code object version {old}, with {input}, of version {new}"
             ));
         }
-        groups.drop_repeats(&mut input, budget)?;
+        input.drop_repeated_groups(&mut groups, budget)?;
         inputs.try_push(input)?;
     }
     Ok(inputs)
@@ -103,7 +103,7 @@ fn piece<'a>(file: &Elf<'a>, section: &Section, budget: &mut Budget) -> Result<O
     let (output, suffix) = joined.unwrap_or((name, ""));
 
     let (kind, align) = (section.sh_type(Le), section.sh_addralign(Le));
-    let has = |flag: elf::SectionFlags| section.sh_flags(Le).0 & flag.0 != 0;
+    let has = |flag| section.sh_flags(Le).contains(flag);
     let class = match kind {
         // Notes that are aligned to 8 have another layout, and none of them is AMD's.
         elf::SHT_NOTE if align <= 4 => Class::NotLoaded,
@@ -132,41 +132,32 @@ fn piece<'a>(file: &Elf<'a>, section: &Section, budget: &mut Budget) -> Result<O
     }))
 }
 
-/// The signatures of the COMDAT groups so far. Templates and inline functions come in these.
-#[derive(Default)]
-struct Groups<'a> {
-    signatures: Vec<&'a str>,
-    index: NameIndex,
-}
-
-impl<'a> Groups<'a> {
-    fn drop_repeats(&mut self, input: &mut Input<'a>, budget: &mut Budget) -> Result<()> {
-        for section in input.file.sections.iter() {
-            let group = section.group(Le, input.file.bytes).reading("a section group")?;
-            let Some((elf::GRP_COMDAT, members)) = group else { continue };
-            budget.spend(object::bytes_of_slice(members))?;
-            let signature = input.symbol_name(section.sh_info(Le) as usize, budget)?;
-            if signature.is_empty() {
-                continue;
-            }
-            let all = &mut self.signatures;
-            if self.index.find_or_add(signature, all.len(), |at| all[at] == signature)?.is_none() {
-                all.try_push(signature)?;
-                continue;
-            }
-            for member in members {
-                *input.pieces.get_mut(member.get(Le) as usize).reading("a section group")? = None;
-            }
-        }
-        Ok(())
-    }
-}
-
 impl<'a> Input<'a> {
     pub fn symbol_name(&self, index: usize, budget: &mut Budget) -> Result<&'a str> {
         let symbol = self.symbols.symbol(SymbolIndex(index)).reading("a symbol")?;
-        let name = self.symbols.symbol_name(Le, symbol).reading("a symbol's name")?;
-        str::from_utf8(budget.spend(name)?).reading("a symbol's name as UTF-8")
+        Symbols::from(self.symbols).name(symbol, budget)
+    }
+
+    /// Drops each COMDAT group whose signature was `seen`. Templates and inline functions come in
+    /// these.
+    fn drop_repeated_groups(
+        &mut self,
+        seen: &mut NameMap<'a, ()>,
+        budget: &mut Budget,
+    ) -> Result<()> {
+        for section in self.file.sections.iter() {
+            let group = section.group(Le, self.file.bytes).reading("a section group")?;
+            let Some((elf::GRP_COMDAT, members)) = group else { continue };
+            budget.spend(object::bytes_of_slice(members))?;
+            let signature = self.symbol_name(section.sh_info(Le) as usize, budget)?;
+            if signature.is_empty() || seen.add(signature, ())?.is_none() {
+                continue;
+            }
+            for member in members {
+                *self.pieces.get_mut(member.get(Le) as usize).reading("a section group")? = None;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     Result,
     heap::{self, TryVec},
-    loader::{NameIndex, image::checked_alignment, limits, refusal},
+    loader::{NameMap, image::checked_alignment, limits, refusal},
     platform::PAGE_BYTES,
 };
 
@@ -151,10 +151,9 @@ impl<'a> Layout<'a> {
     }
 
     fn place_symbols(&self, symbols: &mut SymbolTable<'_>) -> Result<()> {
-        let mut by_name = NameIndex::default();
+        let mut by_name = NameMap::new();
         for (at, output) in self.outputs.iter().enumerate() {
-            by_name
-                .find_or_add(output.name, at, |other| self.outputs[other].name == output.name)?;
+            by_name.add(output.name, at)?;
         }
         for symbol in &mut symbols.all {
             match (symbol.place, section_bound(symbol.name)) {
@@ -164,7 +163,7 @@ impl<'a> Layout<'a> {
                     symbol.value = symbol.value.wrapping_add(placed.address);
                 }
                 (Place::Undefined, Some((name, is_end))) => {
-                    if let Some(at) = by_name.find(name, |at| self.outputs[at].name == name) {
+                    if let Some(&at) = by_name.get(name) {
                         let Output { address, size, .. } = self.outputs[at];
                         symbol.place = Place::Output(at);
                         symbol.value = address + if is_end { size } else { 0 };
@@ -192,20 +191,16 @@ impl Class {
     }
 }
 
-/// A piece's class, output section, priority, input and section: the order of the output.
+/// The order of the output: a piece's class, the first piece of its output section, its priority,
+/// its input and its section.
 type Rank = (Class, usize, u32, usize, usize);
 
 fn order(inputs: &[Input<'_>]) -> Result<Vec<Rank>> {
-    let (mut order, mut names, mut index) = (Vec::new(), Vec::new(), NameIndex::default());
+    let (mut order, mut first_pieces) = (Vec::new(), NameMap::new());
     for (position, input) in inputs.iter().enumerate() {
         for (section, piece) in input.pieces.iter().enumerate() {
             let Some(piece) = piece else { continue };
-            let known =
-                index.find_or_add(piece.output, names.len(), |at| names[at] == piece.output)?;
-            let output = known.unwrap_or(names.len());
-            if known.is_none() {
-                names.try_push(piece.output)?;
-            }
+            let output = first_pieces.add(piece.output, order.len())?.map_or(order.len(), |at| *at);
             order.try_push((piece.class, output, piece.priority, position, section))?;
         }
     }

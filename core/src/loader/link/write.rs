@@ -130,9 +130,8 @@ impl Strings {
 
 fn symbol(symbol: &Resolved<'_>, name: u32) -> Symbol {
     let (section, value) = match symbol.place {
-        _ if symbol.source.st_info.0 == 0 && name == 0 && symbol.place == Place::Absolute => {
-            (elf::SHN_UNDEF, 0)
-        }
+        // The null symbol.
+        Place::Absolute if symbol.source.st_info.0 == 0 && name == 0 => (elf::SHN_UNDEF, 0),
         Place::Output(index) => (elf::SymbolSection(index as u16 + 1), symbol.value),
         Place::Absolute => (elf::SHN_ABS, symbol.value),
         Place::Discarded => (elf::SHN_ABS, 0),
