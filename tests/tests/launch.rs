@@ -125,6 +125,7 @@ fn a_bad_file_is_named() {
         &format!("{PUPPET} endless {ONE} out:absent/y:u32:1"),
         &["absent/y", "No such file"],
     );
+    assert_fails(&format!("{PUPPET} bump {ONE} in:x.npz u32:1"), &["x.npz", "unzip"]);
     assert_fails(&format!("{PUPPET} address_of {ONE} {output} out:./y.npy:u64:1"), &["twice"]);
 }
 

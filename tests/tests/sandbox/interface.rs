@@ -50,6 +50,30 @@ fn forged_stale_and_mistyped_handles_end_the_guest() {
     }
 }
 
+/// Handles are not checked against their types again in each call.
+#[test]
+fn a_guest_that_declares_another_type_of_handle_is_not_linked() {
+    for (handle, links) in
+        [("(borrow $buffer)", true), ("(borrow $signal)", false), ("(own $buffer)", false)]
+    {
+        let text = format!(
+            r#"(component (import "aqueduct:gpu/gpu@0.1.0" (instance
+                (export "buffer" (type $buffer (sub resource)))
+                (export "signal" (type $signal (sub resource)))
+                (type $kinds
+                    (enum "invalid" "denied" "quota" "out-of-memory" "unsupported" "fault"))
+                (export "error-kind" (type $kind (eq $kinds)))
+                (type $fields (record (field "kind" $kind) (field "message" string)))
+                (export "error" (type $error (eq $fields)))
+                (export "output" (func (param "name" string) (param "contents" {handle})
+                    (result (result (error $error))))))))"#
+        );
+        let refusal = Puppet::shared().host.compile(&wat::parse_str(text).unwrap()).err().unwrap();
+        let cause = if links { "no entry point" } else { "`output`" };
+        assert!(refusal.to_string().contains(cause), "{handle}: {refusal}");
+    }
+}
+
 #[test]
 fn nothing_is_granted_by_default() {
     let puppet = Puppet::shared();

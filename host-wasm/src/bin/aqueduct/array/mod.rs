@@ -27,6 +27,11 @@ pub struct Array {
 impl Array {
     /// Opens the file at `path`, which may hold at most `limit` bytes of data.
     pub fn open(path: &Path, limit: u64) -> Result<Self> {
+        ensure!(
+            !has_extension(path, "npz"),
+            "{} is an archive of arrays; unzip it, and name one of its .npy files",
+            path.display()
+        );
         if !is_npy(path) {
             let (data, len) = files::open(path, limit)?;
             return Ok(Self {
@@ -89,7 +94,11 @@ pub fn header(path: &Path, layout: &Layout) -> Vec<u8> {
 }
 
 pub fn is_npy(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"))
+    has_extension(path, "npy")
+}
+
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
 #[cfg(test)]
@@ -116,7 +125,9 @@ mod tests {
             let plain = npy(version, "'<u2'", "False", "(2, 3)", &want.1);
             let odd = npy(version, "'>u2'", "True", "(2, 3)", &big_by_columns);
             assert_eq!(read(plain).unwrap(), want);
+            let old = npy(version, "'=u2'", "False", "(2L, 3L)", &want.1);
             assert_eq!(read(odd).unwrap(), want);
+            assert_eq!(read(old).unwrap(), want);
         }
     }
 

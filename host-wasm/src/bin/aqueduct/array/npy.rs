@@ -20,17 +20,19 @@ pub struct Header {
 impl Header {
     /// Parses the start of a file, and leaves what follows the header in `rest`.
     pub fn parse(rest: &mut &[u8]) -> Result<Self> {
-        let length = match **rest {
-            [0x93, b'N', b'U', b'M', b'P', b'Y', 1, _, a, b, ..] => [a, b, 0, 0],
-            [0x93, b'N', b'U', b'M', b'P', b'Y', _, _, a, b, c, d, ..] => [a, b, c, d],
+        let (start, length) = match **rest {
+            [0x93, b'N', b'U', b'M', b'P', b'Y', 1, _, a, b, ..] => (10, [a, b, 0, 0]),
+            [0x93, b'N', b'U', b'M', b'P', b'Y', _, _, a, b, c, d, ..] => (12, [a, b, c, d]),
             _ => bail!("it does not start as one does; give raw bytes another extension"),
         };
-        let text = rest[10..].get(..u32::from_le_bytes(length) as usize);
-        let text = text.context("its header is cut short, or longer than NumPy allows")?;
+        let header = rest.split_off(..start + u32::from_le_bytes(length) as usize);
+        let mut header =
+            header.context("its header is cut short, or longer than NumPy allows")?.to_vec();
+        let text = &mut header[start..];
         // A plain array's header has two brackets, and the parser takes exponential time in more.
         ensure!(text.iter().filter(|byte| b"([{".contains(byte)).count() <= 3, STRUCTURED);
-
-        let header = NpyHeader::from_reader(rest).context("its header is malformed")?;
+        respell(text);
+        let header = NpyHeader::from_reader(&header[..]).context("its header is malformed")?;
 
         let DType::Plain(dtype) = header.dtype() else { bail!(STRUCTURED) };
         let kind = match (dtype.type_char(), dtype.size_field()) {
@@ -47,6 +49,18 @@ impl Header {
             big_endian: dtype.endianness() == Endianness::Big,
             column_major: header.order() == Order::Fortran,
         })
+    }
+}
+
+/// Replaces what NumPy reads but the parser does not: Python 2's `3L`, and `=` for the native byte
+/// order.
+fn respell(text: &mut [u8]) {
+    for at in 1..text.len() {
+        match (text[at - 1], text[at]) {
+            (b'0'..=b'9', b'L') => text[at] = b' ',
+            (_, b'=') => text[at] = b'<',
+            _ => {}
+        }
     }
 }
 
