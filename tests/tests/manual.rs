@@ -12,7 +12,7 @@ use aqueduct_tests::{
 use aqueduct_wasm::{Guest, Quotas};
 
 /// Pages whose blocks are not marked yet.
-const PENDING: [&str; 2] = ["docs/performance.md", "docs/install.md"];
+const PENDING: [&str; 1] = ["docs/performance.md"];
 
 /// Fails with all that `faults` finds in any section.
 #[track_caller]

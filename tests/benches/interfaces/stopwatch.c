@@ -235,7 +235,7 @@ static void *work(void *unused) {
 int main(int argc, char **argv) {
   MUST(argc == 7);
   code = read_file(argv[1]), job = argv[2];
-  long threads, *numbers[] = {&size, &slots, &threads, &period};
+  long threads = 0, *numbers[] = {&size, &slots, &threads, &period};
   for (int k = 0; k < 4; k++) *numbers[k] = strtol(argv[3 + k], NULL, 10);
   /* A process has one runtime, which only one thread can start and end. */
   if (IS("start") && threads == 1)

@@ -65,7 +65,7 @@ impl User {
 
     /// Unpacks the crates, which then stand in for a registry's, and deletes their source.
     fn keep_only_packages(&self) {
-        let output = self.shell(&section("Packing the crates")).output().unwrap();
+        let output = self.shell(&section("docs/install.md#packing-the-crates")).output().unwrap();
         let log = String::from_utf8_lossy(&output.stderr).into_owned();
         output.succeeds();
         // The project has no address yet, and some targets are left out on purpose.
@@ -91,11 +91,11 @@ impl User {
 #[ignore = "needs git and the crates' registry; run tests/tool-suite"]
 fn an_install_from_git_runs_the_main_job() {
     let user = User::new();
-    assert_draws_mandelbrot(user.shell(&section("With cargo")).output().unwrap());
+    assert_draws_mandelbrot(user.shell(&section("docs/install.md#with-cargo")).output().unwrap());
     user.assert_has_the_command_of_this_commit();
     user.shell("aqueduct exec true").fails(&["`cargo install` leaves out"]);
 
-    user.shell(&section("As a dependency")).succeeds();
+    user.shell(&section("docs/install.md#as-a-dependency")).succeeds();
     for (folder, name) in [("native", "linux"), ("guest", "guest")] {
         let tree = user.shell(&format!("cd {folder}; cargo tree")).succeeds();
         assert!(tree.contains(&format!("aqueduct-{name} v{VERSION} (file://")), "{tree}");

@@ -33,9 +33,9 @@ fn the_archive_and_the_deb_work_where_they_are_unpacked() {
     let tools = ["apt", "fish", "lintian", "man-db", "pkgconf", "zsh"];
     Command::new(repository("tools/install")).args(tools).succeeds();
     let scratch = &Scratch::default();
-    shell(scratch, &section("Building a release")).succeeds();
+    shell(scratch, &section("docs/install.md#building-a-release")).succeeds();
 
-    let setup = section("The archive");
+    let setup = section("docs/install.md#the-archive");
     let prefix = shell(scratch, &format!("{setup} echo \"$prefix\"")).succeeds().trim().into();
     let archive = Installation { scratch, prefix, setup };
 
@@ -71,7 +71,7 @@ impl Installation<'_> {
 
     fn links_a_c_program(&self) {
         self.scratch.write("program.c", PROGRAM);
-        let build = section("Linking with the HSA library");
+        let build = section("docs/install.md#linking-with-the-hsa-library");
         let libraries = self.shell(&format!("{build} ./program; ldd program")).succeeds();
         let ours = format!("libhsa-runtime64.so.1 => {}/", self.prefix.display());
         assert!(libraries.contains(&ours), "{libraries}");
@@ -120,7 +120,7 @@ impl Installation<'_> {
             _aqueduct aqueduct --mem run
             echo ${COMPREPLY[*]}";
         let installed = r#"source "$PREFIX"/share/bash-completion/completions/aqueduct"#;
-        for load in [installed, &section("Man pages and completions")] {
+        for load in [installed, &section("docs/install.md#man-pages-and-completions")] {
             assert_eq!(self.shell(&format!("{load} {complete}")).succeeds(), "--memory-limit\n");
         }
         assert!(self.scratch.path("home/.local/share/man/man1/aqueduct.1").exists());
@@ -143,6 +143,7 @@ fn the_deb_is_a_good_neighbour(scratch: &Scratch) {
     assert_eq!(ask("lintian --allow-root dist/*.deb"), "");
 
     // apt only says what it would do, so that the test leaves the system alone.
-    let plan = ask(&format!("sudo() {{ \"$@\" --simulate; }}\n{}", section("The .deb")));
+    let plan =
+        ask(&format!("sudo() {{ \"$@\" --simulate; }}\n{}", section("docs/install.md#the-deb")));
     assert!(plan.contains("1 newly installed, 0 to remove"), "{plan}");
 }

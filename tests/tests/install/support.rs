@@ -1,20 +1,18 @@
 //! A shell that knows only what was installed.
 
-use std::{
-    fs,
-    process::{Command, Output},
+use std::process::{Command, Output};
+
+use aqueduct_tests::{
+    command::{Expect, Scratch, repository},
+    manual::Section,
 };
 
-use aqueduct_tests::command::{Expect, Scratch, repository};
-
-/// The commands under a heading of `docs/install.md`.
-pub fn section(heading: &str) -> String {
-    let page = fs::read_to_string(repository("docs/install.md")).unwrap();
-    let block = page.split_once(&format!("## {heading}\n")).unwrap().1.split("```").nth(1);
-    block.unwrap().split_once('\n').unwrap().1.into()
+/// The commands of a section of the manual.
+pub fn section(id: &str) -> String {
+    Section::find(id).script()
 }
 
-/// Runs `script` with `$AQUEDUCT` set, and with an empty cache of compiled guests.
+/// Runs `script` with `$AQUEDUCT` set, but without our build on the path or its compiled guests.
 pub fn shell(scratch: &Scratch, script: &str) -> Command {
     let mut shell = scratch.program("bash");
     shell.args(["-euo", "pipefail", "-c", script]).env("AQUEDUCT", repository(""));
