@@ -30,7 +30,8 @@ pub enum Error {
     /// Code of the guest's own was granted on a card that keeps old data in LDS and registers.
     #[error(
         "{0} does not clear LDS and registers between programs, so a guest's own GPU code could \
-         read what others left there; turn on the amdgpu driver's enforce_isolation"
+         read what others left there; turn on the amdgpu driver's enforce_isolation, on Linux 7.0 \
+         or later"
     )]
     LdsLeak(Text),
     /// The guest used up [`Quotas::time`](crate::Quotas::time).
