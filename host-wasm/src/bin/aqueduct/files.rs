@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use bytesize::ByteSize;
-use memmap2::{Advice, Mmap, MmapMut, UncheckedAdvice};
+use memmap2::{Mmap, MmapMut, UncheckedAdvice};
 
 /// The largest file of GPU code that is read.
 pub const MAX_CODE_BYTES: u64 = 4 << 30;
@@ -43,11 +43,9 @@ pub fn cannot_read(path: &Path) -> String {
     format!("cannot read {}", path.display())
 }
 
-/// New memory that `fill` has written. Its pages are huge where they can be, since the faults on
-/// small ones take longer than reading a file into them.
+/// New memory that `fill` has written. Unlike a vector of zeros, it gives an error if there is none.
 pub fn filled(len: usize, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Bytes> {
     let mut memory = MmapMut::map_anon(len)?;
-    let _only_advice = memory.advise(Advice::HugePage);
     fill(&mut memory)?;
     Ok(Bytes::from_owner(memory))
 }
