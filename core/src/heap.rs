@@ -61,6 +61,9 @@ pub trait TryVec<T> {
     /// Appends `value`.
     fn try_push(&mut self, value: T) -> Result<()>;
 
+    /// Puts `value` before the element at `index`.
+    fn try_insert(&mut self, index: usize, value: T) -> Result<()>;
+
     /// Appends a copy of `values`.
     fn try_extend_from_slice(&mut self, values: &[T]) -> Result<()>
     where
@@ -77,6 +80,12 @@ impl<T> TryVec<T> for Vec<T> {
     fn try_push(&mut self, value: T) -> Result<()> {
         self.try_reserve(1)?;
         self.push(value);
+        Ok(())
+    }
+
+    fn try_insert(&mut self, index: usize, value: T) -> Result<()> {
+        self.try_reserve(1)?;
+        self.insert(index, value);
         Ok(())
     }
 

@@ -154,9 +154,10 @@ impl RawContext {
     }
 
     unsafe fn copy_directly(&self, source: u64, target: u64, bytes: u64) -> Result<()> {
-        let Some(device) = self.owner(source).or_else(|| self.owner(target)) else {
+        let owner = |side| self.owner(side).filter(|_| !self.is_plain_memory(side, bytes));
+        let Some(device) = owner(source).or_else(|| owner(target)) else {
             let [source, target] = [source, target].map(|side| self.for_cpu(side));
-            // SAFETY: neither side is a device's, so the CPU can reach both.
+            // SAFETY: neither side needs a device, so the CPU can reach both.
             unsafe { target.copy_from(source, bytes as usize) };
             return Ok(());
         };
@@ -194,6 +195,15 @@ impl RawContext {
         }
         let mapped = self.find_mapped(address)?;
         Some(each_device(mapped.devices).next().unwrap_or(mapped.physical.device()))
+    }
+
+    /// Whether the bytes are a software device's that the CPU sees, and so behind no bus or cache.
+    fn is_plain_memory(&self, address: u64, bytes: u64) -> bool {
+        self.context().find(address).is_some_and(|info| {
+            info.location == Location::VisibleDevice
+                && self.space.device(info.device).software
+                && info.end().checked_sub(address).is_some_and(|rest| bytes <= rest)
+        })
     }
 
     fn for_cpu(&self, address: u64) -> *mut u8 {

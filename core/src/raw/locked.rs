@@ -2,8 +2,11 @@
 
 use core::ptr::NonNull;
 
+use hashbrown::HashMap;
+
 use super::RawContext;
-use crate::heap::TryVec;
+use super::spans::Spans;
+use crate::context::Space;
 use crate::platform::Block;
 use crate::{Error, Result};
 
@@ -31,7 +34,7 @@ impl LockedRange {
     }
 }
 
-pub(super) struct Entry {
+struct Entry {
     range: LockedRange,
     block: Block,
     /// An unlock does not say which of the locks at its address it ends, so all the entries with
@@ -40,12 +43,72 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    fn share(&mut self, raw: &RawContext, device: usize) -> Result<()> {
+    fn share(&mut self, space: &Space, device: usize) -> Result<()> {
         if self.range.devices >> device & 1 == 0 {
-            raw.state().space.port.map(&self.block, device)?;
+            space.port.map(&self.block, device)?;
             self.range.devices |= 1 << device;
         }
         Ok(())
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Table {
+    /// By the address at which devices have them.
+    entries: HashMap<u64, Entry>,
+    /// Both sides of each entry.
+    spans: Spans,
+}
+
+impl Table {
+    /// The key of the largest entry around `address` that is `wanted`.
+    fn find(&self, address: u64, wanted: impl Fn(&Entry) -> bool) -> Option<u64> {
+        let near = self.spans.near(address).filter_map(|key| self.entries.get(&key));
+        let holders = near.filter(|it| it.range.offset_of(address).is_some() && wanted(it));
+        holders.max_by_key(|entry| entry.range.bytes).map(|entry| entry.range.address)
+    }
+
+    fn find_mut(&mut self, address: u64, wanted: impl Fn(&Entry) -> bool) -> Option<&mut Entry> {
+        self.entries.get_mut(&self.find(address, wanted)?)
+    }
+
+    /// Registers a range that has no lock yet, and returns its key.
+    ///
+    /// # Safety
+    /// As for [`RawContext::lock`].
+    unsafe fn add(
+        &mut self,
+        space: &Space,
+        (host, bytes): (NonNull<u8>, u64),
+        device: usize,
+        tag: u8,
+    ) -> Result<u64> {
+        self.entries.try_reserve(1)?;
+        // SAFETY: the caller keeps the memory valid until the block is freed.
+        let block = unsafe { space.port.register(device, host, bytes) }?;
+        let (host, address) = (host.addr().get() as u64, block.address);
+        let range = LockedRange { host, address, bytes, devices: 1 << device, tag };
+        #[expect(clippy::disallowed_methods, reason = "reserved above")]
+        self.entries.insert(address, Entry { range, block, locks: 0 });
+        let listed =
+            [host, address].iter().try_for_each(|at| self.spans.insert(*at, bytes, address));
+        listed.inspect_err(|_| self.remove(space, address)).map(|()| address)
+    }
+
+    fn remove(&mut self, space: &Space, key: u64) {
+        let Some(Entry { range, block, .. }) = self.entries.remove(&key) else { return };
+        [range.host, key].iter().for_each(|at| self.spans.remove(*at, range.bytes, key));
+        // SAFETY: the block is the program's memory, which no queue's structures use.
+        unsafe { space.port.free(&block) };
+    }
+
+    /// Removes the entries that start at `host`, unless one of them has a lock.
+    fn release(&mut self, space: &Space, host: u64) {
+        if self.find(host, |entry| entry.range.host == host && entry.locks > 0).is_none() {
+            while let Some(key) = self.find(host, |entry| entry.range.host == host) {
+                self.remove(space, key);
+            }
+        }
     }
 }
 
@@ -70,23 +133,19 @@ impl RawContext {
         let (Some(&first), true) = (devices.first(), bytes > 0 && bytes < u64::MAX - start) else {
             return Err(Error::invalid("a lock needs a device, and a range of memory"));
         };
-        let mut entries = space.lock(&self.locked);
+        let mut table = space.lock(&self.locked);
         let covers = |entry: &Entry| entry.range.host == start && entry.range.bytes >= bytes;
-        if let Some(entry) = entries.iter_mut().find(|entry| covers(entry)) {
-            devices.iter().try_for_each(|&device| entry.share(self, device))?;
+        let address = match table.find(start, covers) {
+            Some(address) => address,
+            // SAFETY: the caller's promise.
+            None => unsafe { table.add(space, (host, bytes), first, tag) }?,
+        };
+        let locked = table.entries.get_mut(&address).map_or(Ok(()), |entry| {
+            devices.iter().try_for_each(|&device| entry.share(space, device))?;
             entry.locks += 1;
-            return Ok(entry.range.address);
-        }
-        entries.try_reserve(1)?;
-        // SAFETY: the caller keeps the memory valid until the block is freed.
-        let block = unsafe { space.port.register(first, host, bytes) }?;
-        let (address, reached) = (block.address, 1 << first);
-        let range = LockedRange { host: start, address, bytes, devices: reached, tag };
-        let mut entry = Entry { range, block, locks: 1 };
-        let shared = devices.iter().try_for_each(|&device| entry.share(self, device));
-        // SAFETY: nobody has learnt the block's address.
-        shared.inspect_err(|_| unsafe { space.port.free(&block) })?;
-        entries.try_push(entry).map(|()| address)
+            Ok(())
+        });
+        locked.inspect_err(|_| table.release(space, start)).map(|()| address)
     }
 
     /// Ends one lock of the range that starts at `host`, and says whether there was any.
@@ -95,25 +154,19 @@ impl RawContext {
         if space.is_forked() {
             return false;
         }
-        let mut entries = space.lock(&self.locked);
+        let mut table = space.lock(&self.locked);
         let is_held = |entry: &Entry| entry.range.host == host && entry.locks > 0;
-        let Some(entry) = entries.iter_mut().find(|entry| is_held(entry)) else { return false };
+        let Some(entry) = table.find_mut(host, is_held) else { return false };
         entry.locks -= 1;
-        if !entries.iter().any(is_held) {
-            for entry in entries.extract_if(.., |entry| entry.range.host == host) {
-                // SAFETY: the block is the program's memory, which no queue's structures use.
-                unsafe { space.port.free(&entry.block) };
-            }
-        }
+        table.release(space, host);
         true
     }
 
-    /// The largest locked range that holds `address`. It takes time linear in their number.
+    /// The largest locked range that holds `address`.
     pub fn find_locked(&self, address: u64) -> Option<LockedRange> {
         let space = &self.state().space;
-        let entries = (!space.is_forked()).then(|| space.lock(&self.locked))?;
-        let ranges = entries.iter().map(|entry| entry.range);
-        ranges.filter(|range| range.offset_of(address).is_some()).max_by_key(|range| range.bytes)
+        let mut table = (!space.is_forked()).then(|| space.lock(&self.locked))?;
+        table.find_mut(address, |_| true).map(|entry| entry.range)
     }
 
     /// Where `device` can have `bytes` at `address`, if one locked range holds them.
@@ -123,17 +176,20 @@ impl RawContext {
         bytes: u64,
         device: usize,
     ) -> Option<Result<u64>> {
-        self.state().space.lock(&self.locked).iter_mut().find_map(|entry| {
-            let offset = entry.range.offset_of(address)?;
-            let fits = bytes <= entry.range.bytes - offset;
-            fits.then(|| entry.share(self, device).map(|()| entry.range.address + offset))
-        })
+        let space = &self.state().space;
+        let mut table = space.lock(&self.locked);
+        let fits = |Entry { range, .. }: &Entry| {
+            range.offset_of(address).is_some_and(|offset| bytes <= range.bytes - offset)
+        };
+        let entry = table.find_mut(address, fits)?;
+        let reached = entry.range.address + entry.range.offset_of(address)?;
+        Some(entry.share(space, device).map(|()| reached))
     }
 
     pub(super) fn unlock_all(&self) {
         let space = &self.state().space;
-        for entry in space.lock(&self.locked).drain(..) {
-            // SAFETY: as in `unlock`.
+        for entry in core::mem::take(&mut *space.lock(&self.locked)).entries.values() {
+            // SAFETY: as in `Table::remove`.
             unsafe { space.port.free(&entry.block) };
         }
     }

@@ -11,6 +11,7 @@ mod memory;
 mod pool;
 mod read_order;
 mod signal;
+mod spans;
 mod virtual_memory;
 mod wait;
 
@@ -38,7 +39,7 @@ use crate::{Condition, Context, Device, QueueOptions, RawQueue, Result};
 pub struct RawContext {
     devices: Vec<PerDevice>,
     signals: Shared<pool::Pool>,
-    locked: Lock<Vec<locked::Entry>>,
+    locked: Lock<locked::Table>,
     ranges: Lock<virtual_memory::Ranges>,
     /// The context's, one step nearer for the calls that take nanoseconds.
     space: Shared<Space>,

@@ -210,9 +210,7 @@ impl RawContext {
             }
             let info =
                 MappedRange { range, physical: physical.clone(), devices: 0, writable: true };
-            ranges.mappings.try_push(Mapping { info, alias: None })?;
-            ranges.mappings[taken.start..].rotate_right(1);
-            Ok(())
+            ranges.mappings.try_insert(taken.start, Mapping { info, alias: None })
         })
     }
 
