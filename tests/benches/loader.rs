@@ -1,12 +1,14 @@
-//! The loader's speed and memory: `cargo bench --bench loader [-- LIBRARY...]`. Needs LLVM 19.
+//! The loader's speed and memory: `cargo bench --bench loader [-- NAME...]`.
 //!
-//! Each library is also listed by `aqueduct inspect` and by LLVM's tools.
+//! It loads generated kernels, and lists Debian's libraries with `aqueduct inspect` and with LLVM's
+//! tools. A name chooses rows: `kernels`, or a library.
 
 use std::{
     alloc::{GlobalAlloc, Layout, System},
     fs,
     hint::black_box,
-    path::Path,
+    path::PathBuf,
+    process::Command,
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
     time::{Duration, Instant},
 };
@@ -16,9 +18,11 @@ use aqueduct_linux::{
     loader::{CodeObject, Selection, unpack},
 };
 use aqueduct_tests::{
+    command::{Expect, repository},
     kernels,
     library::{list_with_aqueduct, list_with_llvm},
 };
+use aqueduct_yardstick::measure::wanted;
 
 struct Counting;
 
@@ -58,16 +62,18 @@ fn measure<T>(mut work: impl FnMut() -> T) -> (Duration, usize) {
 
 fn main() {
     // Ours run first, because a child's peak memory starts from its parent's.
-    let libraries = std::env::args().skip(1).filter(|arg| !arg.starts_with("--"));
-    let ours = |library: String| {
-        let runs = (0..3).map(|_| list_with_aqueduct(library.as_ref()));
+    let libraries = ["librocrand1", "librocsparse0"].into_iter().filter(|name| wanted(name));
+    let ours = |name| {
+        let path = Command::new(repository("tools/fetch-library")).arg(name).succeeds();
+        let library = PathBuf::from(path.trim_end());
+        let runs = (0..3).map(|_| list_with_aqueduct(&library));
         (runs.min_by_key(|(listing, _)| listing.time).unwrap(), library)
     };
     let libraries: Vec<_> = libraries.map(ours).collect();
 
     let gpu = aqueduct_linux::select(Choice::Soft).unwrap().machine.open(0).unwrap();
     println!("| Kernels | Work | Time | Each kernel | Heap for each |\n|--:|---|--:|--:|--:|");
-    for count in [1, 2_000, 20_000] {
+    for count in [1, 2_000, 20_000].into_iter().filter(|_| wanted("kernels")) {
         let [object, linked] =
             [kernels::relocatable(count), kernels::linked(count)].map(|it| fs::read(it).unwrap());
         let row = |work: &str, (time, heap): (Duration, usize)| {
@@ -95,8 +101,7 @@ fn main() {
     println!("\n| Library | Size | Kernels | `inspect` | Peak memory | LLVM's tools | Ratio |");
     println!("|---|--:|--:|--:|--:|--:|--:|");
     for ((ours, peak), library) in libraries {
-        let library = Path::new(&library);
-        let theirs = list_with_llvm(library);
+        let theirs = list_with_llvm(&library);
         assert_eq!(ours.kernels, theirs.kernels);
         println!(
             "| {} | {} MB | {} | {:.1?} | {} MB | {:.1?} | {:.0} |",

@@ -14,7 +14,7 @@ use super::operations::with_signal;
 use super::to_condition;
 use crate::abi::{Array, Out, Outcome, Required, Status, hsa, require};
 use crate::code::new_handle;
-use crate::runtime::{Runtime, current, lock};
+use crate::runtime::{Runtime, call, current, lock};
 
 /// What the waits for several signals return when none was met.
 const NONE: u32 = u32::MAX;
@@ -73,24 +73,6 @@ fn wait_for_many<'a, T>(
 ) -> Option<T> {
     let (rt, set) = (current()?, Set::new(signals.ok()?, kinds, operands).ok()?);
     wait(&rt.raw, set).map_err(|error| rt.settle(error)).ok()
-}
-
-fn wait_for_group(
-    rt: &Runtime,
-    group: u64,
-    (kinds, operands): (Array<u32>, Array<i64>),
-    state: u32,
-    (signal, value): (Out<u64>, Out<i64>),
-) -> Outcome {
-    let signals = lock(&rt.groups.0).get(&group).cloned().ok_or(Status::INVALID_SIGNAL_GROUP)?;
-    let (signal, value) = (signal.required()?, value.required()?);
-    let set = Set::new(&signals, kinds, operands)?;
-    let met = rt.raw.wait_any(set.entries(), patience(u64::MAX, state));
-    let (index, seen) = met.inspect_err(|error| rt.settle(error.clone()))?.required()?;
-    rt.raw.signal(signals[index]).map(RawSignal::acquire);
-    signal.write(signals[index]);
-    value.write(seen);
-    Ok(())
 }
 
 export_as! {
@@ -168,28 +150,28 @@ export!(
     fn hsa_signal_group_destroy(rt: &Runtime, group: u64) -> Outcome {
         require(lock(&rt.groups.0).remove(&group).is_some(), Status::INVALID_SIGNAL_GROUP)
     }
-
-    fn hsa_signal_group_wait_any_relaxed(
-        rt: &Runtime,
-        group: u64,
-        kinds: Array<u32>,
-        operands: Array<i64>,
-        state: u32,
-        signal: Out<u64>,
-        value: Out<i64>,
-    ) -> Outcome {
-        wait_for_group(rt, group, (kinds, operands), state, (signal, value))
-    }
-
-    fn hsa_signal_group_wait_any_scacquire(
-        rt: &Runtime,
-        group: u64,
-        kinds: Array<u32>,
-        operands: Array<i64>,
-        state: u32,
-        signal: Out<u64>,
-        value: Out<i64>,
-    ) -> Outcome {
-        wait_for_group(rt, group, (kinds, operands), state, (signal, value))
-    }
 );
+
+export_as! {
+    [hsa_signal_group_wait_any_relaxed, hsa_signal_group_wait_any_scacquire] = fn(
+        group: u64,
+        kinds: Array<u32>,
+        operands: Array<i64>,
+        state: u32,
+        signal: Out<u64>,
+        value: Out<i64>,
+    ) -> Status {
+        call(|rt| {
+            let signals = lock(&rt.groups.0).get(&group).cloned();
+            let signals = signals.ok_or(Status::INVALID_SIGNAL_GROUP)?;
+            let (signal, value) = (signal.required()?, value.required()?);
+            let set = Set::new(&signals, kinds, operands)?;
+            let met = rt.raw.wait_any(set.entries(), patience(u64::MAX, state));
+            let (index, seen) = met.inspect_err(|error| rt.settle(error.clone()))?.required()?;
+            rt.raw.signal(signals[index]).map(RawSignal::acquire);
+            signal.write(signals[index]);
+            value.write(seen);
+            Ok(())
+        })
+    }
+}
