@@ -24,6 +24,11 @@ pub fn run(job: &str, size: usize) -> Result<()> {
             queue.synchronize().map(|()| ns)
         })
     };
+    // Small copies are timed several at once, since reading the clock is a call of its own.
+    let copies = (1 << 20) / size.max(1) + 1;
+    let each_copy = |copy: &dyn Fn() -> Result<()>| {
+        rounds(|| Ok(time(|| (0..copies).try_for_each(|_| copy()))? / copies as u128))
+    };
     match job {
         "first" => launch().and(queue.synchronize()),
         "launch" => enqueue(&|| (0..size).try_for_each(|_| launch())),
@@ -35,11 +40,11 @@ pub fn run(job: &str, size: usize) -> Result<()> {
         }
         "write" => {
             let (buffer, bytes) = (gpu.zeros::<u8>(size)?, vec![1; size]);
-            rounds(|| time(|| buffer.write(&bytes)))
+            each_copy(&|| buffer.write(&bytes))
         }
         _ => {
             let buffer = gpu.buffer_from(&vec![1u8; size])?;
-            rounds(|| time(|| buffer.read().map(|bytes| drop(black_box(bytes)))))
+            each_copy(&|| buffer.read().map(|bytes| drop(black_box(bytes))))
         }
     }
 }

@@ -5,7 +5,6 @@
 mod empty_host;
 
 use std::{
-    env,
     hint::black_box,
     process::Command,
     time::{Duration, Instant},
@@ -17,6 +16,7 @@ use aqueduct_tests::{
     puppet::{CODE, Puppet},
 };
 use aqueduct_wasm::{Error, Quotas};
+use aqueduct_yardstick::measure::{show, wanted};
 
 const ROUNDS: usize = 41;
 const SLOTS: u32 = 2048;
@@ -31,21 +31,13 @@ fn main() {
         ("deadline", deadline),
         ("cache", cache),
     ];
-    let chosen = Vec::from_iter(env::args().skip(1).filter(|arg| !arg.starts_with("--")));
-    println!("{:40} {:>10}   {:30} {:>10} {:>7}", "in a guest", "time", "beside", "time", "ratio");
-    for (name, part) in parts {
-        if chosen.is_empty() || chosen.iter().any(|wanted| wanted == name) {
-            part();
-        }
-    }
+    println!("| Work | In a guest | Beside | Time | Ratio |\n|---|--:|---|--:|--:|");
+    parts.into_iter().filter(|(name, _)| wanted(name)).for_each(|(_, part)| part());
 }
 
 fn row(work: &str, ns: f64, peer: &str, peer_ns: f64) {
-    let time = |ns: f64| match ns {
-        ..1e3 => format!("{ns:.0} ns"),
-        _ => format!("{:.1?}", Duration::from_nanos(ns as u64)),
-    };
-    println!("{work:40} {:>10}   {peer:30} {:>10} {:>7.3}", time(ns), time(peer_ns), ns / peer_ns);
+    let [time, peer_time] = [ns, peer_ns].map(|ns| show(ns / 1e9));
+    println!("| {work} | {time} | {peer} | {peer_time} | {:.3} |", ns / peer_ns);
 }
 
 fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
@@ -139,7 +131,10 @@ fn copy() {
     for (size, name) in [(64 << 10, "64 KiB"), (64 << 20, "64 MiB")] {
         let memcpy = || {
             let (source, mut target) = (vec![1u8; size], vec![2u8; size]);
-            median((0..ROUNDS).map(|_| time_ns(|| black_box(&mut target).copy_from_slice(&source))))
+            let copies = (1 << 20) / size + 1;
+            let mut copy =
+                || (0..copies).for_each(|_| black_box(&mut target).copy_from_slice(&source));
+            median((0..ROUNDS).map(|_| time_ns(&mut copy) / copies as f64))
         };
         let [write, read, memcpy] =
             in_turns([&|| in_guest("write", size), &|| in_guest("read", size), &memcpy]);
