@@ -10,7 +10,7 @@ pub use access::DsFields;
 pub use operands::{Dpp, INLINE_FLOATS, Operand, Operands};
 
 use crate::WaveSize;
-use crate::table::{Family, Opcode, Traits};
+use crate::table::{Opcode, Traits};
 
 /// Why some bytes are no instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -56,19 +56,17 @@ struct Layout {
     pattern: u32,
     format: Format,
     words: u8,
-    family: Family,
     /// The lowest bit, the width, and what to add.
     number: (u32, u32, u32),
 }
 
 macro_rules! layouts {
-    ($($mask:literal $pattern:literal $format:ident $words:literal $family:ident $number:expr;)*) => {
+    ($($mask:literal $pattern:literal $format:ident $words:literal $number:expr;)*) => {
         &[$(Layout {
             mask: $mask,
             pattern: $pattern,
             format: Format::$format,
             words: $words,
-            family: Family::$family,
             number: $number,
         },)*]
     };
@@ -76,29 +74,29 @@ macro_rules! layouts {
 
 /// The first that matches counts.
 const LAYOUTS: &[Layout] = layouts! {
-    0xfe00_0000 0x7e00_0000 Vop1 1 Vector (9, 8, 384);
-    0xfe00_0000 0x7c00_0000 Vopc 1 Vector (17, 8, 0);
-    0x8000_0000 0x0000_0000 Vop2 1 Vector (25, 6, 256);
-    0xff80_0000 0xbe80_0000 Sop1 1 Sop1 (8, 8, 0);
-    0xff80_0000 0xbf00_0000 Sopc 1 Sopc (16, 7, 0);
-    0xff80_0000 0xbf80_0000 Sopp 1 Sopp (16, 7, 0);
-    0xf000_0000 0xb000_0000 Sopk 1 Sopk (23, 5, 0);
-    0xc000_0000 0x8000_0000 Sop2 1 Sop2 (23, 7, 0);
-    0xfc00_0000 0xd400_0000 Vop3 2 Vector (16, 10, 0);
-    0xfc00_0000 0xc800_0000 Vopd 2 Dual (22, 4, 0);
-    0xff00_0000 0xcc00_0000 Vop3p 2 Packed (16, 7, 0);
-    0xfc00_0000 0xf400_0000 Smem 2 Smem (18, 8, 0);
-    0xfc00_0000 0xd800_0000 Ds 2 Ds (18, 8, 0);
-    0xfc03_0000 0xdc00_0000 Flat 2 Flat (18, 7, 0);
-    0xfc03_0000 0xdc01_0000 Scratch 2 Scratch (18, 7, 0);
-    0xfc03_0000 0xdc02_0000 Global 2 Global (18, 7, 0);
-    0xfc00_0000 0xe000_0000 Buffer 2 Buffer (18, 8, 0);
-    0xfc00_0000 0xe800_0000 TypedBuffer 2 TypedBuffer (15, 4, 0);
-    0xfc00_0001 0xf000_0000 Image 2 Image (18, 8, 0);
-    0xfc00_0001 0xf000_0001 Image 3 Image (18, 8, 0);
-    0xfc00_0000 0xf800_0000 Export 2 Export (0, 0, 0);
-    0xff00_0000 0xcd00_0000 Interpolate 2 Interpolate (16, 7, 0);
-    0xff00_0000 0xce00_0000 LdsDirect 1 LdsDirect (20, 2, 0);
+    0xfe00_0000 0x7e00_0000 Vop1 1 (9, 8, 384);
+    0xfe00_0000 0x7c00_0000 Vopc 1 (17, 8, 0);
+    0x8000_0000 0x0000_0000 Vop2 1 (25, 6, 256);
+    0xff80_0000 0xbe80_0000 Sop1 1 (8, 8, 0);
+    0xff80_0000 0xbf00_0000 Sopc 1 (16, 7, 0);
+    0xff80_0000 0xbf80_0000 Sopp 1 (16, 7, 0);
+    0xf000_0000 0xb000_0000 Sopk 1 (23, 5, 0);
+    0xc000_0000 0x8000_0000 Sop2 1 (23, 7, 0);
+    0xfc00_0000 0xd400_0000 Vop3 2 (16, 10, 0);
+    0xfc00_0000 0xc800_0000 Vopd 2 (22, 4, 0);
+    0xff00_0000 0xcc00_0000 Vop3p 2 (16, 7, 0);
+    0xfc00_0000 0xf400_0000 Smem 2 (18, 8, 0);
+    0xfc00_0000 0xd800_0000 Ds 2 (18, 8, 0);
+    0xfc03_0000 0xdc00_0000 Flat 2 (18, 7, 0);
+    0xfc03_0000 0xdc01_0000 Scratch 2 (18, 7, 0);
+    0xfc03_0000 0xdc02_0000 Global 2 (18, 7, 0);
+    0xfc00_0000 0xe000_0000 Buffer 2 (18, 8, 0);
+    0xfc00_0000 0xe800_0000 TypedBuffer 2 (15, 4, 0);
+    0xfc00_0001 0xf000_0000 Image 2 (18, 8, 0);
+    0xfc00_0001 0xf000_0001 Image 3 (18, 8, 0);
+    0xfc00_0000 0xf800_0000 Export 2 (0, 0, 0);
+    0xff00_0000 0xcd00_0000 Interpolate 2 (16, 7, 0);
+    0xff00_0000 0xce00_0000 LdsDirect 1 (20, 2, 0);
 };
 
 /// The first number of the vector instructions that only the 64-bit encoding can express.
@@ -141,7 +139,7 @@ impl Instruction {
     fn identify(words: [u32; 3], wave_size: WaveSize) -> Option<Self> {
         let layout = LAYOUTS.iter().find(|layout| words[0] & layout.mask == layout.pattern)?;
         let (at, width, first) = layout.number;
-        let opcode = layout.family.find(first + crate::math::extract(words[0], at, width))?;
+        let opcode = layout.format.find(first + crate::math::extract(words[0], at, width))?;
         let format = layout.format;
         let mut instruction = Self { opcode, format, wave_size, words, word_count: layout.words };
         let exists = match format {

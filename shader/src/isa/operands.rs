@@ -4,7 +4,7 @@ use core::f64::consts::FRAC_1_PI;
 
 use super::{Format, Instruction};
 use crate::math::extract;
-use crate::table::{Family, Opcode, Traits, Type};
+use crate::table::{Opcode, Traits, Type};
 
 /// The floats that have an operand code of their own. The last is 1/2π, rounded down.
 pub const INLINE_FLOATS: [f64; 9] =
@@ -255,7 +255,7 @@ impl Instruction {
     /// The second half of a dual-issue instruction.
     pub(crate) fn second_operands(&self) -> Option<Operands> {
         let opcode =
-            (self.format == Format::Vopd).then(|| Family::Dual.find(self.field(17, 5)))??;
+            (self.format == Format::Vopd).then(|| Format::Vopd.find(self.field(17, 5)))??;
         let result = Operand::Vector((self.field(49, 7) << 1 | self.field(56, 1) ^ 1) as u8);
         let first = Operand::decode(self.field(32, 9), self.words[2]);
         let sources = [first, Operand::Vector(self.field(41, 8) as u8), Operand::Absent];

@@ -37,31 +37,10 @@ pub use memory::{Element, Part, Transfer};
 pub use row::*;
 pub use span::*;
 
-/// A set of instructions that are numbered together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
-    Sop1,
-    Sop2,
-    Sopc,
-    Sopk,
-    Sopp,
-    Smem,
-    Vector,
-    Packed,
-    Dual,
-    Ds,
-    Flat,
-    Scratch,
-    Global,
-    Buffer,
-    TypedBuffer,
-    Image,
-    Export,
-    Interpolate,
-    LdsDirect,
-}
+use crate::isa::Format;
 
-impl Family {
+impl Format {
+    /// The instructions that are numbered together with this format's.
     fn tables(self) -> &'static [&'static [Opcode]] {
         match self {
             Self::Sop1 => &[scalar::SOP1, control::SOP1],
@@ -70,7 +49,7 @@ impl Family {
             Self::Sopk => &[scalar::SOPK, control::SOPK],
             Self::Sopp => &[control::SOPP],
             Self::Smem => &[memory::SMEM],
-            Self::Vector => &[
+            Self::Vop1 | Self::Vop2 | Self::Vopc | Self::Vop3 => &[
                 integer::VECTOR,
                 float::VECTOR,
                 convert::VECTOR,
@@ -85,8 +64,8 @@ impl Family {
                 compare::i64::ALL,
                 compare::u64::ALL,
             ],
-            Self::Packed => &[integer::PACKED, float::PACKED, control::MATRIX],
-            Self::Dual => &[float::DUAL],
+            Self::Vop3p => &[integer::PACKED, float::PACKED, control::MATRIX],
+            Self::Vopd => &[float::DUAL],
             Self::Ds => &[memory::DS, memory::DS_ATOMICS],
             Self::Flat => memory::FLAT,
             Self::Scratch => memory::SCRATCH,

@@ -38,6 +38,7 @@ pub enum Stop {
 /// The registers and LDS on which workgroups run, one after another.
 ///
 /// A unit can be reused, and can move between threads and code caches while it is under way.
+/// Workgroups start with what earlier ones left in the registers and LDS, as on hardware.
 #[derive(Default)]
 pub struct ComputeUnit {
     gangs: Vec<Gang>,
@@ -52,18 +53,6 @@ impl ComputeUnit {
     /// An idle unit. It allocates nothing.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    /// Drops any work under way, and forgets what the registers and LDS hold. Workgroups start
-    /// with what earlier ones left there, as on hardware, so call this before the unit serves
-    /// another address space.
-    pub fn wipe(&mut self) {
-        self.drop_work();
-        self.lds.clear();
-        for gang in &mut self.gangs {
-            gang.scalars = Default::default();
-            gang.vectors.clear();
-        }
     }
 
     fn drop_work(&mut self) {

@@ -177,28 +177,6 @@ fn a_fault_says_what_and_where() {
 }
 
 #[test]
-fn a_wiped_unit_shows_nothing_of_its_past() {
-    let launch = Launch { lds_bytes: 4, ..launch(1, Wave32) };
-    let leave =
-        gpu(launch, "v_mov_b32 v9, -1; s_mov_b32 s50, -1; ds_store_b32 v0, v9; s_endpgm", 0);
-    let look = gpu(
-        launch,
-        "ds_load_b32 v10, v0; v_mov_b32 v11, s50; global_store_b96 v0, v[9:11], s[2:3]; s_endpgm",
-        3,
-    );
-    for (wipes, expected) in [(false, !0), (true, 0)] {
-        let mut unit = leave.start();
-        assert_eq!(unit.run(&mut CodeCache::new(), &leave, &mut 1_000_000), Stop::Finished);
-        if wipes {
-            unit.wipe();
-        }
-        unit.start(&launch, 0..1, 0).unwrap();
-        assert_eq!(unit.run(&mut CodeCache::new(), &look, &mut 1_000_000), Stop::Finished);
-        assert_eq!(look.words(), [expected; 3]);
-    }
-}
-
-#[test]
 fn launches_beyond_the_limits_are_refused() {
     let usual = launch(64, Wave32);
     for (launch, error) in [

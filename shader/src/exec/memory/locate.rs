@@ -68,7 +68,8 @@ impl Planner<'_, '_> {
 
     /// The second vector operand, if all active lanes agree on it.
     #[inline(always)]
-    fn high_word<H: Host>(&self, row: usize, mask: u32) -> Option<u32> {
+    fn high_word<H: Host>(&self, plan: &Findings<'_>) -> Option<u32> {
+        let (row, mask) = (plan.row, plan.active);
         let (all, sample) = (
             self.vectors[1][row].get(),
             self.vectors[1].lane(row, mask.trailing_zeros() as usize).get(),
@@ -78,40 +79,22 @@ impl Planner<'_, '_> {
 
     /// The 32-bit sums of all the operands.
     #[inline(always)]
-    fn sums(&self, row: usize, mask: u32) -> Offsets {
-        Offsets::read(
-            self.vectors[0],
-            row,
-            mask,
-            self.scalars.0[0][row].wrapping_add_signed(self.offset),
-        )
+    fn sums(&self, plan: &Findings<'_>) -> Offsets {
+        let added = self.scalars.0[0][plan.row].wrapping_add_signed(self.offset);
+        Offsets::read(self.vectors[0], plan.row, plan.active, added)
     }
 
     #[inline(always)]
-    fn based_at<H: Host>(
-        &mut self,
-        base: u64,
-        row: usize,
-        mask: u32,
-        plan: &mut Findings<'_>,
-    ) -> Option<Pattern> {
-        self.global::<H>(
-            base.wrapping_add_signed(self.offset.into()),
-            Offsets::read(self.vectors[0], row, mask, 0),
-            plan,
-        )
+    fn based_at<H: Host>(&mut self, base: u64, plan: &mut Findings<'_>) -> Option<Pattern> {
+        let offsets = Offsets::read(self.vectors[0], plan.row, plan.active, 0);
+        self.global::<H>(base.wrapping_add_signed(self.offset.into()), offsets, plan)
     }
 }
 
 /// One way of addressing.
 trait Space {
     /// Plans a row with some active lanes. `None` leaves them to be checked one by one.
-    fn plan<H: Host>(
-        planner: &mut Planner<'_, '_>,
-        row: usize,
-        mask: u32,
-        plan: &mut Findings<'_>,
-    ) -> Option<Pattern>;
+    fn plan<H: Host>(planner: &mut Planner<'_, '_>, plan: &mut Findings<'_>) -> Option<Pattern>;
 }
 
 /// Global memory, at a scalar base and a 32-bit vector offset.
@@ -119,16 +102,9 @@ struct Based;
 
 impl Space for Based {
     #[inline(always)]
-    fn plan<H: Host>(
-        planner: &mut Planner<'_, '_>,
-        row: usize,
-        mask: u32,
-        plan: &mut Findings<'_>,
-    ) -> Option<Pattern> {
+    fn plan<H: Host>(planner: &mut Planner<'_, '_>, plan: &mut Findings<'_>) -> Option<Pattern> {
         planner.based_at::<H>(
-            join(planner.scalars.0[0][row], planner.scalars.0[1][row]),
-            row,
-            mask,
+            join(planner.scalars.0[0][plan.row], planner.scalars.0[1][plan.row]),
             plan,
         )
     }
@@ -139,13 +115,8 @@ struct Global;
 
 impl Space for Global {
     #[inline(always)]
-    fn plan<H: Host>(
-        planner: &mut Planner<'_, '_>,
-        row: usize,
-        mask: u32,
-        plan: &mut Findings<'_>,
-    ) -> Option<Pattern> {
-        planner.based_at::<H>(join(0, planner.high_word::<H>(row, mask)?), row, mask, plan)
+    fn plan<H: Host>(planner: &mut Planner<'_, '_>, plan: &mut Findings<'_>) -> Option<Pattern> {
+        planner.based_at::<H>(join(0, planner.high_word::<H>(plan)?), plan)
     }
 }
 
@@ -153,17 +124,12 @@ struct Flat;
 
 impl Space for Flat {
     #[inline(always)]
-    fn plan<H: Host>(
-        planner: &mut Planner<'_, '_>,
-        row: usize,
-        mask: u32,
-        plan: &mut Findings<'_>,
-    ) -> Option<Pattern> {
-        let high = planner.high_word::<H>(row, mask)?;
+    fn plan<H: Host>(planner: &mut Planner<'_, '_>, plan: &mut Findings<'_>) -> Option<Pattern> {
+        let high = planner.high_word::<H>(plan)?;
         match planner.layout.flat_addressing(high) {
-            Addressing::Lds => Lds::plan::<H>(planner, row, mask, plan),
-            Addressing::Scratch => Scratch::plan::<H>(planner, row, mask, plan),
-            _ => planner.based_at::<H>(join(0, high), row, mask, plan),
+            Addressing::Lds => Lds::plan::<H>(planner, plan),
+            Addressing::Scratch => Scratch::plan::<H>(planner, plan),
+            _ => planner.based_at::<H>(join(0, high), plan),
         }
     }
 }
@@ -172,15 +138,11 @@ struct Lds;
 
 impl Space for Lds {
     #[inline(always)]
-    fn plan<H: Host>(
-        planner: &mut Planner<'_, '_>,
-        row: usize,
-        mask: u32,
-        plan: &mut Findings<'_>,
-    ) -> Option<Pattern> {
+    fn plan<H: Host>(planner: &mut Planner<'_, '_>, plan: &mut Findings<'_>) -> Option<Pattern> {
         let span = planner.layout.lds_bytes.checked_sub(planner.extent)?;
-        let window = Window { origin: planner.layout.lds_of(planner.file, row), first: 0, span };
-        planner.sums(row, mask).survey::<H>(planner.size, window, plan)
+        let window =
+            Window { origin: planner.layout.lds_of(planner.file, plan.row), first: 0, span };
+        planner.sums(plan).survey::<H>(planner.size, window, plan)
     }
 }
 
@@ -188,18 +150,13 @@ struct Scratch;
 
 impl Space for Scratch {
     #[inline(always)]
-    fn plan<H: Host>(
-        planner: &mut Planner<'_, '_>,
-        row: usize,
-        mask: u32,
-        plan: &mut Findings<'_>,
-    ) -> Option<Pattern> {
+    fn plan<H: Host>(planner: &mut Planner<'_, '_>, plan: &mut Findings<'_>) -> Option<Pattern> {
         let last = planner.layout.private_bytes.checked_sub(planner.extent)?;
-        let (offsets, in_word) = (planner.sums(row, mask), planner.size.min(4));
+        let (offsets, in_word) = (planner.sums(plan), planner.size.min(4));
         if offsets.any::<H>(|offset| (offset > last) | (offset % 4 + in_word > 4)) {
             return None;
         }
-        let origin = planner.layout.scratch_of(planner.bus, planner.file, row).ok()?;
+        let origin = planner.layout.scratch_of(planner.bus, planner.file, plan.row).ok()?;
         let window =
             Window { origin, first: 0, span: interleave(last | 3, LANES - 1) - (in_word - 1) };
         let (shape, _) = offsets.map(interleave).survey::<H>(in_word, window, plan)?;
@@ -212,21 +169,16 @@ struct Stack;
 
 impl Space for Stack {
     #[inline(always)]
-    fn plan<H: Host>(
-        planner: &mut Planner<'_, '_>,
-        row: usize,
-        mask: u32,
-        plan: &mut Findings<'_>,
-    ) -> Option<Pattern> {
-        let offset = planner.scalars.0[0][row].wrapping_add_signed(planner.offset);
+    fn plan<H: Host>(planner: &mut Planner<'_, '_>, plan: &mut Findings<'_>) -> Option<Pattern> {
+        let offset = planner.scalars.0[0][plan.row].wrapping_add_signed(planner.offset);
         if planner.size < 4
             || !offset.is_multiple_of(4)
             || offset > planner.layout.private_bytes.checked_sub(planner.extent)?
         {
-            return Scratch::plan::<H>(planner, row, mask, plan);
+            return Scratch::plan::<H>(planner, plan);
         }
-        plan.origin = planner.layout.scratch_of(planner.bus, planner.file, row).ok()?;
-        (plan.starts, plan.mask) = ([interleave(offset, 0), interleave(offset, HALF)], mask);
+        plan.origin = planner.layout.scratch_of(planner.bus, planner.file, plan.row).ok()?;
+        (plan.starts, plan.mask) = ([interleave(offset, 0), interleave(offset, HALF)], plan.active);
         Some((Shape::Consecutive, Words::Interleaved))
     }
 }
@@ -235,31 +187,31 @@ struct Buffer;
 
 impl Space for Buffer {
     #[inline(always)]
-    fn plan<H: Host>(
-        planner: &mut Planner<'_, '_>,
-        row: usize,
-        mask: u32,
-        plan: &mut Findings<'_>,
-    ) -> Option<Pattern> {
+    fn plan<H: Host>(planner: &mut Planner<'_, '_>, plan: &mut Findings<'_>) -> Option<Pattern> {
         let Addressing::Buffer(first) = planner.addressing else { return None };
-        let (descriptor, added, extent) =
-            (Descriptor::read(planner.file, first, row), planner.scalars.0[0][row], planner.extent);
+        let (descriptor, added, extent) = (
+            Descriptor::read(planner.file, first, plan.row),
+            planner.scalars.0[0][plan.row],
+            planner.extent,
+        );
         let limit = descriptor.raw_limit(added)?;
         let last = limit.checked_sub(extent.into())? as u32;
-        if planner.high_word::<H>(row, mask)? != 0 {
+        if planner.high_word::<H>(plan)? != 0 {
             return None;
         }
-        let offsets = Offsets::read(planner.vectors[0], row, mask, planner.offset as u32);
+        let offsets =
+            Offsets::read(planner.vectors[0], plan.row, plan.active, planner.offset as u32);
         // Lanes must lie wholly in the range or wholly outside it.
         if offsets.any::<H>(|offset| {
             (offset > last) & ((offset < limit as u32) | (offset > extent.wrapping_neg()))
         }) {
             return None;
         }
-        match mask & lanes_where::<H>(|lane| offsets.all[lane] <= last) {
+        match plan.active & lanes_where::<H>(|lane| offsets.all[lane] <= last) {
             0 => Some((Shape::Idle, Words::Together)),
             inside => {
-                let offsets = Offsets::read(planner.vectors[0], row, inside, planner.offset as u32);
+                let offsets =
+                    Offsets::read(planner.vectors[0], plan.row, inside, planner.offset as u32);
                 planner.global::<H>(descriptor.base() + u64::from(added), offsets, plan)
             }
         }
@@ -296,20 +248,17 @@ impl<S: Space> Step for Locate<S> {
         plan.label(request, context.rows);
         let (mut last, mut all_alike) = (None, true);
         for row in rows {
-            let (mut found, active) = (
-                Findings {
-                    origin: null_mut(),
-                    starts: [0; 2],
-                    offsets: &mut plan.offsets[row],
-                    mask: 0,
-                },
-                masks[row].get(),
-            );
+            let (active, offsets) = (masks[row].get(), &mut plan.offsets[row]);
+            let mut found =
+                Findings { row, active, origin: null_mut(), starts: [0; 2], offsets, mask: 0 };
             // Knowing that all lanes are active makes the usual case much shorter.
             let pattern = match active {
-                u32::MAX => S::plan::<H>(&mut planner, row, u32::MAX, &mut found),
+                u32::MAX => {
+                    found.active = u32::MAX;
+                    S::plan::<H>(&mut planner, &mut found)
+                }
                 0 => Some((Shape::Idle, Words::Together)),
-                _ => S::plan::<H>(&mut planner, row, active, &mut found),
+                _ => S::plan::<H>(&mut planner, &mut found),
             };
             let pattern = pattern.unwrap_or((Shape::Unknown, Words::Together));
             all_alike &=

@@ -32,8 +32,11 @@ pub fn lanes_where<H: Host>(test: impl Fn(usize) -> bool) -> u32 {
     H::compress(lanes(|lane| choose(test(lane), !0, 0)))
 }
 
-/// Where the details of one row's plan go.
+/// A row that is being planned, and where the details of its plan go.
 pub struct Findings<'a> {
+    pub row: usize,
+    /// Its active lanes, of which there is at least one.
+    pub active: u32,
     pub origin: *mut u8,
     pub starts: [u32; 2],
     pub offsets: &'a mut Row,
