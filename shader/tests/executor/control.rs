@@ -188,3 +188,20 @@ fn launches_beyond_the_limits_are_refused() {
         assert_eq!(ComputeUnit::new().start(&launch, 0..1, 0), Err(error));
     }
 }
+
+#[test]
+fn both_halves_of_a_wave64_see_one_value_of_a_word_that_is_changing() {
+    // The two waves load from different addresses, and report the bits that differ from lane 0's.
+    let source = "s_lshl_b32 s9, s4, 2; s_mov_b32 s10, 100000; v_mov_b32 v2, 0
+        again:; s_load_b32 s8, s[2:3], s9; v_mov_b32 v1, s8; v_readfirstlane_b32 s11, v1
+        v_xor_b32 v1, s11, v1; v_or_b32 v2, v1, v2; s_sub_u32 s10, s10, 1; s_cbranch_scc0 @again
+        v_mov_b32 v1, 8; global_atomic_or_b32 v1, v2, s[2:3]; s_endpgm";
+    let gpu = gpu(Launch { grid: [128, 1, 1], ..launch(64, Wave64) }, source, 3);
+    std::thread::scope(|scope| {
+        let kernel = scope.spawn(|| gpu.run(Simd::best()).unwrap());
+        while !kernel.is_finished() {
+            (0..2).for_each(|word| _ = gpu.data.word(word).fetch_add(1, SeqCst));
+        }
+    });
+    assert_eq!(gpu.words()[2], 0);
+}

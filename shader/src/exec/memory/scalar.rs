@@ -17,6 +17,20 @@ pub fn scalar_load_handler(simd: Simd, words: u32) -> Handler<Request> {
 }
 
 impl Context<'_> {
+    /// The first row of each selected wave. A wave64 must load once for both its rows, or another
+    /// thread's store could make them differ and go separate ways.
+    #[inline(always)]
+    fn waves(&self) -> impl Iterator<Item = usize> + use<> {
+        self.rows().step_by(self.launch.wave_size.rows() as usize)
+    }
+
+    /// Writes a scalar register of the wave that begins at `row`.
+    #[inline(always)]
+    fn set_for_wave(&self, register: Sgpr, row: usize, word: u32) {
+        self.scalars.at(register, row).set(word);
+        self.scalars.at(register, row + self.launch.wave_size.rows() as usize - 1).set(word);
+    }
+
     /// Compilers widen scalar loads, so one may overrun a region up to the next multiple of its
     /// own size. The bytes beyond the region read as zero.
     #[cold]
@@ -76,11 +90,11 @@ impl<const N: usize> Step for ScalarLoad<N> {
             }
             return;
         }
-        for row in context.rows() {
+        for row in context.waves() {
             for (index, word) in
                 context.read_words::<N>(address(context, row), row).into_iter().enumerate()
             {
-                file.at(result.plus(index as u32), row).set(word);
+                context.set_for_wave(result.plus(index as u32), row, word);
             }
         }
     }
@@ -93,7 +107,7 @@ impl Step for ScalarBufferLoad {
     type Operands = Request;
 
     fn run<H: Host>(context: &mut Context<'_>, request: &Request) {
-        for row in context.rows() {
+        for row in context.waves() {
             let buffer = Descriptor::read(context.scalars, Sgpr(request.data[0].0 as u8), row);
             let start =
                 request.address.scalar.word(context, 0, row).wrapping_add_signed(request.offset)
@@ -103,7 +117,7 @@ impl Step for ScalarBufferLoad {
                 let in_range = offset < buffer.records() * buffer.stride().max(1);
                 let [word] =
                     if in_range { context.read_words(buffer.base() + offset, row) } else { [0] };
-                context.scalars.at(Sgpr(request.result as u8).plus(index), row).set(word);
+                context.set_for_wave(Sgpr(request.result as u8).plus(index), row, word);
             }
         }
     }
