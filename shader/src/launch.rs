@@ -81,6 +81,7 @@ impl Launch {
     /// The most scratch that a work-item can have.
     pub const MAX_PRIVATE_BYTES: u32 = 256 * 1024;
 
+    #[inline]
     pub(crate) fn check(&self) -> Result<(), LaunchError> {
         if !(1..=Self::MAX_WORKGROUP_SIZE).contains(&self.workgroup_size()) {
             Err(LaunchError::WorkgroupSize)
@@ -94,22 +95,26 @@ impl Launch {
     }
 
     /// The number of workgroups along each axis, partial ones included.
+    #[inline]
     pub fn workgroups(&self) -> [u32; 3] {
         core::array::from_fn(|axis| self.grid[axis].div_ceil(self.workgroup[axis].max(1)))
     }
 
     /// The number of workgroups in all, saturating. They are numbered with x running fastest.
+    #[inline]
     pub fn workgroup_count(&self) -> u64 {
         self.workgroups().iter().fold(1, |count, &n| count.saturating_mul(n.into()))
     }
 
     /// The number of waves in a whole workgroup.
+    #[inline]
     pub fn waves_per_workgroup(&self) -> u32 {
         self.workgroup_size().div_ceil(self.wave_size.lanes())
     }
 
     /// How many workgroups a [`ComputeUnit`](crate::ComputeUnit) runs side by side. Small ones
     /// run fastest when they are handed out in multiples of this.
+    #[inline]
     pub fn workgroups_at_once(&self) -> u32 {
         // With many registers, half a gang is all that fits the host's first-level cache.
         let rows = if self.vector_registers() <= 24 { ROWS } else { ROWS / 2 };

@@ -20,7 +20,7 @@ pub use registers::*;
 
 use crate::simd::Handler;
 use crate::{FaultKind, Launch, Simd};
-use memory::{Bus, Layout, Plans};
+use memory::{Bus, Layout, Plans, Streams};
 use ramp::{Fill, Footprint, Ramps, Registers};
 
 /// One step.
@@ -65,17 +65,20 @@ pub struct Context<'a> {
     live_rows: Bits,
     is_whole_gang: bool,
     plans: &'a mut Plans,
+    streams: &'a mut Streams,
     fill: Handler<Op>,
     failure: Option<Failure>,
 }
 
 impl<'a> Context<'a> {
+    #[inline(always)]
     pub fn new(
         launch: &'a Launch,
         bus: Bus<'a>,
         layout: Layout,
         gang: &'a Gang,
         plans: &'a mut Plans,
+        streams: &'a mut Streams,
         simd: Simd,
     ) -> Self {
         plans.iter_mut().for_each(|plan| plan.discard());
@@ -91,6 +94,7 @@ impl<'a> Context<'a> {
             live_rows: Bits(0),
             is_whole_gang: false,
             plans,
+            streams,
             fill: simd.compile::<Fill>(),
             failure: None,
         }

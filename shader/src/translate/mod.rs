@@ -17,7 +17,7 @@ use hashbrown::HashMap;
 use crate::exec::memory::Bus;
 use crate::exec::{Op, Sgpr};
 use crate::mode::Mode;
-use crate::{FaultKind, OutOfMemory, Simd, WaveSize, heap};
+use crate::{FaultKind, Launch, OutOfMemory, Simd, WaveSize, heap};
 use builder::Builder;
 
 /// A place in the code, with all else that its translation depends on.
@@ -27,6 +27,14 @@ pub struct Site {
     pub mode: Mode,
     pub wave_size: WaveSize,
     pub vector_registers: u16,
+}
+
+impl Site {
+    /// Where the waves of a launch begin.
+    pub fn entry(launch: &Launch) -> Self {
+        let (pc, mode) = (launch.entry, Mode::from_rsrc1(launch.rsrc1));
+        Self { pc, mode, wave_size: launch.wave_size, vector_registers: launch.vector_registers() }
+    }
 }
 
 /// A block of one cache. It is good until the cache is cleared.

@@ -1,18 +1,18 @@
 //! Runs workgroups.
 
+mod files;
 mod run;
 mod schedule;
 mod start;
 mod template;
 
-use alloc::vec::Vec;
 use core::fmt;
 use core::ops::Range;
 
-use crate::exec::memory::Plans;
-use crate::exec::{Gang, LdsBlock};
+use crate::exec::memory::{Plans, Streams};
 use crate::translate::Site;
 use crate::{CodeCache, Fault, Launch, LaunchError, Memory};
+use files::Files;
 use run::Runner;
 use schedule::Schedule;
 use start::{Dispatch, UNIT_ROWS};
@@ -41,9 +41,10 @@ pub enum Stop {
 /// Workgroups start with what earlier ones left in the registers and LDS, as on hardware.
 #[derive(Default)]
 pub struct ComputeUnit {
-    gangs: Vec<Gang>,
-    lds: Vec<LdsBlock>,
+    launch: Launch,
+    files: Files,
     plans: Plans,
+    streams: Streams,
     dispatch: Dispatch,
     schedule: Schedule,
     sites: [Site; UNIT_ROWS],
@@ -73,7 +74,8 @@ impl ComputeUnit {
     ) -> Result<(), LaunchError> {
         self.drop_work();
         launch.check()?;
-        start::prepare(launch, &mut self.gangs, &mut self.lds)?;
+        self.files.prepare(launch)?;
+        self.launch = *launch;
         self.dispatch.begin(launch, workgroups, scratch);
         Ok(())
     }
@@ -89,8 +91,7 @@ impl ComputeUnit {
         if code.is_full() {
             code.clear();
         }
-        let launch = self.dispatch.launch;
-        let stop = Runner::drive(self, &launch, code, memory, budget);
+        let stop = Runner::drive(self, code, memory, budget);
         if let Stop::Fault(_) = stop {
             self.drop_work();
         }

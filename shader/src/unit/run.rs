@@ -1,5 +1,6 @@
 //! The loop that takes parties of waves from block to block.
 
+use super::files::Files;
 use super::schedule::{Party, Schedule};
 use super::start::{Dispatch, UNIT_ROWS};
 use super::{ComputeUnit, Stop};
@@ -8,7 +9,7 @@ use crate::exec::{Bits, Context, Gang, LANES, ROWS, Sgpr};
 use crate::mode::Mode;
 use crate::simd::{Host, Task};
 use crate::translate::{BlockId, Exit, Pause, Site};
-use crate::{CodeCache, Fault, FaultKind, Launch, Memory};
+use crate::{CodeCache, Fault, FaultKind, Memory};
 
 /// What translating an instruction costs, in wave instructions.
 const TRANSLATION_COST: i64 = 256;
@@ -41,7 +42,9 @@ impl Task for &mut Runner<'_> {
 
     #[inline(always)]
     fn run<H: Host>(self) -> Self::Output {
-        self.find_blocks()?;
+        if !self.schedule.is_empty() {
+            self.find_blocks()?;
+        }
         loop {
             if self.schedule.is_empty() {
                 self.start_workgroups()?;
@@ -64,12 +67,12 @@ impl Task for &mut Runner<'_> {
 impl<'a> Runner<'a> {
     pub fn drive(
         unit: &'a mut ComputeUnit,
-        launch: &'a Launch,
         code: &'a mut CodeCache,
         memory: &'a dyn Memory,
         budget: &mut u64,
     ) -> Stop {
-        let ComputeUnit { gangs, lds, plans, dispatch, schedule, sites } = unit;
+        let ComputeUnit { launch, files, plans, streams, dispatch, schedule, sites } = unit;
+        let Files { gangs, lds, .. } = files;
         let Some(first) = gangs.first() else { return Stop::Finished };
         let context = Context::new(
             launch,
@@ -77,6 +80,7 @@ impl<'a> Runner<'a> {
             Layout::new(launch, lds, dispatch.scratch),
             first,
             plans,
+            streams,
             code.simd(),
         );
         let allowed = i64::try_from(*budget).unwrap_or(i64::MAX);
@@ -96,8 +100,10 @@ impl<'a> Runner<'a> {
         if let Some(fault) = runner.fault {
             return Stop::Fault(fault);
         }
-        for party in runner.schedule.parties() {
-            runner.sites[party.first_row()] = runner.code.block(party.block).site;
+        if !runner.schedule.is_empty() {
+            for party in runner.schedule.parties() {
+                runner.sites[party.first_row()] = runner.code.block(party.block).site;
+            }
         }
         match halt {
             Halt::Finished | Halt::Fault => Stop::Finished,
@@ -112,7 +118,7 @@ impl<'a> Runner<'a> {
             party.block = self.code.enter(self.sites[party.first_row()])?;
             Ok::<_, FaultKind>(())
         });
-        found.map_err(|kind| self.fault(kind, self.dispatch.launch.entry, 0, None))
+        found.map_err(|kind| self.fault(kind, self.context.launch.entry, 0, None))
     }
 
     #[inline(always)]
@@ -122,13 +128,13 @@ impl<'a> Runner<'a> {
         } else if self.budget <= 0 {
             return Err(Halt::OutOfBudget);
         }
-        let rows = self.dispatch.start_next(self.gangs);
+        let rows = self.dispatch.start_next(self.context.launch, self.gangs);
         let entry = match self.entry {
             Some(entry) => entry,
-            None => self.enter(self.dispatch.entry(), 0)?,
+            None => self.enter(Site::entry(self.context.launch), 0)?,
         };
         self.entry = Some(entry);
-        self.schedule.start(rows, entry, self.dispatch.launch.entry);
+        self.schedule.start(rows, entry, self.context.launch.entry);
         Ok(())
     }
 
@@ -157,7 +163,7 @@ impl<'a> Runner<'a> {
             return Ok(());
         };
         self.schedule
-            .resume(Pause::Interrupt, Bits::below(self.dispatch.launch.wave_size.rows()).0 << row);
+            .resume(Pause::Interrupt, Bits::below(self.context.launch.wave_size.rows()).0 << row);
         Err(Halt::Interrupt(self.gangs[row / ROWS].scalars.at(Sgpr::M0, row).get()))
     }
 
@@ -258,8 +264,9 @@ impl<'a> Runner<'a> {
 
     #[cold]
     fn fault(&mut self, kind: FaultKind, pc: u64, row: usize, lane: Option<usize>) -> Halt {
-        let wave_size = self.dispatch.launch.wave_size;
-        let (workgroup, wave) = self.dispatch.identify(row);
+        let wave_size = self.context.launch.wave_size;
+        let (workgroup, own_row) = self.dispatch.identify(row);
+        let wave = own_row / wave_size.rows();
         let lane = lane.map(|lane| (row * LANES + lane) as u32 % wave_size.lanes());
         let instruction = self.context.bus.fetch(pc, wave_size).ok();
         self.fault = Some(Fault { kind, pc, instruction, workgroup, wave, lane });

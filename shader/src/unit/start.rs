@@ -1,159 +1,124 @@
 //! The state in which waves begin.
 
-use alloc::vec::Vec;
 use core::ops::Range;
 
 use super::template::Template;
-use crate::exec::{Bits, Gang, LANES, LdsBlock, ROWS, Sgpr, Vgpr, column, lanes};
-use crate::math::{choose, extract};
-use crate::mode::Mode;
-use crate::translate::Site;
-use crate::{Launch, OutOfMemory, heap};
+use crate::Launch;
+use crate::exec::{Bits, Gang, LANES, ROWS, Sgpr, column};
+use crate::math::extract;
 
 /// The most rows in a unit.
 pub const UNIT_ROWS: usize = Launch::MAX_WORKGROUP_SIZE as usize / LANES;
 
-/// Makes room for a launch, and sets the registers that stay the same for all its workgroups.
-pub fn prepare(
-    launch: &Launch,
-    gangs: &mut Vec<Gang>,
-    lds: &mut Vec<LdsBlock>,
-) -> Result<(), OutOfMemory> {
-    let (at_once, rows) =
-        (launch.workgroups_at_once() as usize, launch.rows_per_workgroup() as usize);
-    let blocks = (launch.lds_bytes as usize).div_ceil(size_of::<LdsBlock>());
-    let gang_count = (at_once * rows).div_ceil(ROWS);
-    heap::grow(lds, at_once * blocks)?;
-    heap::grow(gangs, gang_count)?;
-    for (index, gang) in gangs.iter_mut().enumerate().take(gang_count) {
-        heap::grow(&mut gang.vectors, Vgpr::V0.plus(launch.vector_registers().into()).0.into())?;
-        for row in (0..ROWS).take(at_once * rows) {
-            let first = row as u32 * LANES as u32 % launch.wave_size.lanes();
-            gang.vectors[usize::from(Vgpr::LANE_ID.0)][row].set(lanes(|lane| first + lane as u32));
-        }
-        let file = &gang.scalars;
-        file[Sgpr::ALL_LANES].set([!0; ROWS]);
-        file[Sgpr::ROW].set(column(|row| (index * ROWS + row) as u32));
-        file[Sgpr::LDS_BASE].set(column(|row| {
-            ((index * ROWS + row) / rows * blocks * size_of::<LdsBlock>()) as u32
-        }));
-        let apertures =
-            [launch.lds_aperture, launch.scratch_aperture].map(|base| (base >> 32) as u32);
-        for (word, value) in (0..).zip(apertures.iter().flat_map(|&high| [0, high, !0, high])) {
-            file[Sgpr::APERTURES.plus(word)].set([value; ROWS]);
-        }
-    }
-    Ok(())
-}
+/// A workgroup's place along each axis.
+type Id = [u32; 3];
 
 /// The workgroups that a unit has taken on.
 #[derive(Default)]
 pub struct Dispatch {
-    pub launch: Launch,
     pub scratch: u64,
     pub waiting: Range<u64>,
-    /// The id of the first that waits.
-    next_id: [u32; 3],
+    /// The first of those that run, and how many they are. The waiting ones follow them.
+    first: Id,
+    running: u32,
+    /// The workgroups along each axis, and how many of them are whole.
     counts: [u32; 3],
-    at_once: usize,
+    whole: [u32; 3],
+    at_once: u32,
     rows_each: usize,
-    /// The ids of those that run.
-    running: [[u32; 3]; ROWS],
     template: Template,
+    /// Whether the template is that of `running` whole workgroups of this launch.
+    was_regular: bool,
 }
 
 impl Dispatch {
+    #[inline]
     pub fn begin(&mut self, launch: &Launch, workgroups: Range<u64>, scratch: u64) {
-        (self.launch, self.scratch, self.counts) = (*launch, scratch, launch.workgroups());
+        (self.scratch, self.counts) = (scratch, launch.workgroups());
+        self.whole = core::array::from_fn(|axis| launch.grid[axis] / launch.workgroup[axis].max(1));
         self.waiting = workgroups.start..workgroups.end.min(launch.workgroup_count());
         (self.at_once, self.rows_each) =
-            (launch.workgroups_at_once() as usize, launch.rows_per_workgroup() as usize);
-        let mut rest = workgroups.start;
-        for (id, count) in
-            self.next_id.iter_mut().zip(self.counts.map(|count| u64::from(count.max(1))))
-        {
-            (*id, rest) = ((rest % count) as u32, rest / count);
-        }
+            (launch.workgroups_at_once(), launch.rows_per_workgroup() as usize);
+        (self.first, self.running, self.was_regular) =
+            (self.after([0; 3], workgroups.start), 0, false);
     }
 
-    pub fn entry(&self) -> Site {
-        let Launch { entry: pc, wave_size, rsrc1, .. } = self.launch;
-        Site {
-            pc,
-            mode: Mode::from_rsrc1(rsrc1),
-            wave_size,
-            vector_registers: self.launch.vector_registers(),
+    /// The workgroup that comes `steps` after another.
+    #[inline(always)]
+    fn after(&self, mut id: Id, mut steps: u64) -> Id {
+        for (place, count) in id.iter_mut().zip(self.counts) {
+            let (sum, count) = (u64::from(*place) + steps, u64::from(count.max(1)));
+            if sum < count {
+                *place = sum as u32;
+                break;
+            }
+            (*place, steps) = ((sum % count) as u32, sum / count);
         }
+        id
     }
 
     /// The rows of each workgroup that can run at once.
     pub fn workgroup_rows(&self) -> impl Iterator<Item = u32> + use<> {
-        let rows = self.rows_each;
-        (0..self.at_once).map(move |index| Bits::below(rows as u32).0 << (index * rows))
+        let rows = self.rows_each as u32;
+        (0..self.at_once).map(move |index| Bits::below(rows).0 << (index * rows))
     }
 
-    /// The id of a row's workgroup, and the index of its wave there.
-    pub fn identify(&self, row: usize) -> ([u32; 3], u32) {
-        (
-            self.running[row / self.rows_each % ROWS],
-            (row % self.rows_each) as u32 / self.launch.wave_size.rows(),
-        )
+    /// The id of a row's workgroup, and the row's number there.
+    pub fn identify(&self, row: usize) -> (Id, u32) {
+        (self.after(self.first, (row / self.rows_each) as u64), (row % self.rows_each) as u32)
     }
 
-    #[inline(always)]
-    fn take_id(&mut self) -> Option<[u32; 3]> {
-        self.waiting.next()?;
-        let id = self.next_id;
-        for (next, count) in self.next_id.iter_mut().zip(self.counts) {
-            *next += 1;
-            if *next < count {
-                break;
-            }
-            *next = 0;
-        }
-        Some(id)
-    }
-
-    /// Sets up the next workgroups, and returns their rows.
-    #[inline(always)]
-    pub fn start_next(&mut self, gangs: &[Gang]) -> u32 {
-        let mut sizes = [[0; 3]; ROWS];
-        let mut count = 0;
-        while count < self.at_once
-            && let Some(id) = self.take_id()
-        {
-            let Launch { grid, workgroup, .. } = &self.launch;
-            sizes[count] =
+    /// Makes the template that of the running workgroups, and returns their ids.
+    #[inline(never)]
+    fn survey(&mut self, launch: &Launch) -> [Id; ROWS] {
+        let Launch { grid, workgroup, .. } = launch;
+        let (mut ids, mut sizes) = ([[0; 3]; ROWS], [[0; 3]; ROWS]);
+        let (mut id, count) = (self.first, self.running as usize);
+        for index in 0..count {
+            ids[index] = id;
+            sizes[index] =
                 [0, 1, 2].map(|axis| workgroup[axis].min(grid[axis] - id[axis] * workgroup[axis]));
-            self.running[count] = id;
-            count += 1;
+            id = self.after(id, 1);
         }
-        self.template.fit(&self.launch, self.rows_each, &sizes[..count]);
+        self.template.fit(launch, self.rows_each, &sizes[..count]);
+        ids
+    }
 
-        let (rsrc2, live) = (self.launch.rsrc2, self.template.live);
-        let user_sgprs = extract(rsrc2, 1, 5);
-        for (index, gang) in gangs
-            .iter()
-            .enumerate()
-            .take_while(|(index, _)| live.unbounded_shr((index * ROWS) as u32) != 0)
-        {
-            for (register, &value) in (0..user_sgprs as u8).zip(&self.launch.user_sgprs) {
+    /// Sets up the next workgroups, of which there is at least one, and returns their rows.
+    #[inline(always)]
+    pub fn start_next(&mut self, launch: &Launch, gangs: &[Gang]) -> u32 {
+        let first @ [x, y, z] = self.after(self.first, self.running.into());
+        let count = (self.waiting.end - self.waiting.start).min(self.at_once.into()) as u32;
+        // Nearly always they are whole and side by side along x, as the last ones were.
+        let [width, height, depth] = self.whole;
+        let is_regular = (count <= width.saturating_sub(x)) & (y < height) & (z < depth);
+        let is_repeat = is_regular & self.was_regular & (count == self.running);
+        (self.first, self.running, self.was_regular) = (first, count, is_regular);
+        self.waiting.start += u64::from(count);
+        let surveyed;
+        let ids = if is_repeat {
+            None
+        } else {
+            surveyed = self.survey(launch);
+            (!is_regular).then_some(&surveyed)
+        };
+
+        let (user_sgprs, live) = (extract(launch.rsrc2, 1, 5) as u8, self.template.live);
+        for (index, gang) in gangs.iter().enumerate().take(1 + usize::from(live >> ROWS != 0)) {
+            for (register, &value) in (0..user_sgprs).zip(&launch.user_sgprs) {
                 gang.scalars[Sgpr(register)].set([value; ROWS]);
             }
             let pattern = self.template.apply(index, gang);
             // Bits 7 to 10 say which of the three ids and the wave's place follow those registers.
-            for (register, item) in (user_sgprs as u8..).zip(Bits(extract(rsrc2, 7, 4))) {
-                gang.scalars[Sgpr(register)].set(match item {
-                    0..3 => {
-                        let mut ids = [0; ROWS];
-                        for (index, id) in (0..).zip(&self.running[..count]) {
-                            ids = column(|row| {
-                                choose(pattern.workgroups[row] == index, id[item], ids[row])
-                            });
-                        }
-                        ids
+            for (register, item) in (user_sgprs..).zip(Bits(extract(launch.rsrc2, 7, 4))) {
+                gang.scalars[Sgpr(register)].set(match (item, ids) {
+                    (3.., _) => pattern.places,
+                    (0, None) => column(|row| x.wrapping_add(pattern.workgroups[row])),
+                    (1, None) => [y; ROWS],
+                    (2, None) => [z; ROWS],
+                    (_, Some(ids)) => {
+                        column(|row| ids[pattern.workgroups[row] as usize % ROWS][item])
                     }
-                    _ => pattern.places,
                 });
             }
         }

@@ -20,6 +20,31 @@ pub struct Pattern {
     pub places: Column,
 }
 
+/// Counts through the work-items of a workgroup, with x running fastest.
+struct ItemIds {
+    width: u32,
+    height: u32,
+    next: [u32; 3],
+}
+
+impl ItemIds {
+    /// The next ids, each packed as in `v0`.
+    fn next_row(&mut self) -> Row {
+        let ([x, y, z], mut row, mut lane) = (&mut self.next, [0; LANES], 0);
+        while lane < LANES {
+            let run = (self.width - *x).min((LANES - lane) as u32);
+            for (id, x) in row[lane..].iter_mut().zip(*x..*x + run) {
+                *id = x | *y << 10 | *z << 20;
+            }
+            (lane, *x) = (lane + run as usize, *x + run);
+            if *x == self.width {
+                (*x, *y, *z) = if *y + 1 < self.height { (0, *y + 1, *z) } else { (0, 0, *z + 1) };
+            }
+        }
+        row
+    }
+}
+
 #[derive(Default)]
 pub struct Template {
     /// What it was made for: see [`Template::fit`].
@@ -51,9 +76,7 @@ impl Template {
             let items = width * height * depth;
             let waves = items.div_ceil(wave_rows * LANES as u32);
             let active = |row: u32| Bits::below(items.saturating_sub(row * LANES as u32)).0;
-            let mut ids = (0..).flat_map(|z| {
-                (0..height).flat_map(move |y| (0..width).map(move |x| x | y << 10 | z << 20))
-            });
+            let mut ids = ItemIds { width, height, next: [0; 3] };
             for own_row in 0..waves * wave_rows {
                 let unit_row = (index * rows_each + own_row) as usize;
                 let (gang, row, wave) =
@@ -63,7 +86,7 @@ impl Template {
                 gang.places[row] = u32::from(wave == 0) << 31 | wave << 20 | waves;
                 gang.exec[0][row] = active(wave * wave_rows);
                 gang.exec[1][row] = if wave_rows == 1 { 0 } else { active(own_row | 1) };
-                gang.ids[row].fill_with(|| ids.next().unwrap_or(0) & Bits::below(10 * axes).0);
+                gang.ids[row] = ids.next_row().map(|id| id & Bits::below(10 * axes).0);
 
                 let firsts = [gang.ids[row][0], gang.ids[row][HALF]];
                 gang.id_ends.take_if(|_| gang.ids[row] != rising(firsts, [1; 2]));

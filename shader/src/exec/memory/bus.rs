@@ -3,7 +3,6 @@
 use crate::{Access, FaultKind, Instruction, Memory, Region, WaveSize};
 
 const CACHED: usize = 8;
-const STREAMS: usize = 31;
 
 const NO_REGION: Region =
     Region { base: 0, len: 0, host: core::ptr::null_mut(), writable: false, executable: false };
@@ -12,8 +11,6 @@ pub struct Bus<'a> {
     memory: &'a dyn Memory,
     regions: [Region; CACHED],
     misses: usize,
-    /// For some recent instructions, the last address and how far it was from the one before.
-    streams: [(u64, u64); STREAMS],
 }
 
 impl Region {
@@ -46,21 +43,11 @@ impl Region {
 
 impl<'a> Bus<'a> {
     pub fn new(memory: &'a dyn Memory) -> Self {
-        Self { memory, regions: [NO_REGION; CACHED], misses: 0, streams: [(0, 0); STREAMS] }
+        Self { memory, regions: [NO_REGION; CACHED], misses: 0 }
     }
 
     pub fn clock(&self) -> u64 {
         self.memory.clock()
-    }
-
-    /// Notes an address of the instruction at `position`. If its addresses move in equal steps,
-    /// says how far to fetch ahead.
-    #[inline(always)]
-    pub fn predict(&mut self, position: u16, address: u64) -> Option<isize> {
-        let (last, last_step) = &mut self.streams[usize::from(position) / 4 % STREAMS];
-        let step = address.wrapping_sub(core::mem::replace(last, address));
-        (core::mem::replace(last_step, step) == step && step != 0)
-            .then_some(step.wrapping_mul(2) as isize)
     }
 
     /// The region that holds `address`.

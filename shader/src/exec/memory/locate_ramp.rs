@@ -16,6 +16,22 @@ pub fn locate_ramp_handler(simd: Simd, address: &Address) -> Option<Handler<Op>>
     }
 }
 
+/// For some recent instructions, the last address and how far it was from the one before.
+#[derive(Default)]
+pub struct Streams([(u64, u64); 31]);
+
+impl Streams {
+    /// Notes an address of the instruction at `position`. If its addresses move in equal steps,
+    /// says how far to fetch ahead.
+    #[inline(always)]
+    fn predict(&mut self, position: u16, address: u64) -> Option<isize> {
+        let (last, last_step) = &mut self.0[usize::from(position) / 4 % self.0.len()];
+        let step = address.wrapping_sub(core::mem::replace(last, address));
+        (core::mem::replace(last_step, step) == step && step != 0)
+            .then_some(step.wrapping_mul(2) as isize)
+    }
+}
+
 /// Memory that is accessible at the offsets up to `last`, from where each row's part begins.
 struct Area {
     host: *mut u8,
@@ -85,9 +101,10 @@ impl<const LDS: bool> LocateRamp<LDS> {
             host: region.host_of(start),
             parts: [0; ROWS],
             last: (before + after) as u32,
-            ahead: (region.len >= LARGE)
-                .then(|| context.bus.predict(request.position, address))
-                .flatten(),
+            ahead: match region.len {
+                ..LARGE => None,
+                _ => context.streams.predict(request.position, address),
+            },
             added: column(|row| {
                 scalars[0][row].wrapping_add_signed(request.offset).wrapping_sub(start as u32)
             }),

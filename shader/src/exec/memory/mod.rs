@@ -24,7 +24,7 @@ pub use atomic::{Atomic, AtomicHandler, Count, Native};
 pub use bus::Bus;
 pub use format::{Formatted, format_name};
 pub use locate::locate_handler;
-pub use locate_ramp::locate_ramp_handler;
+pub use locate_ramp::{Streams, locate_ramp_handler};
 pub use plan::PLANS;
 pub use scalar::{ScalarBufferLoad, scalar_load_handler};
 pub use transfer::transfer_handler;
@@ -72,7 +72,7 @@ pub struct Request {
     pub mask: Sgpr,
     /// Which plan serves it.
     pub plan: u8,
-    /// For the step that makes the plan, how many bytes from `offset` the accesses that share the plan span.
+    /// In the step that makes a plan, the bytes from `offset` that its accesses span.
     pub extent: u32,
     /// The format of a typed buffer instruction.
     pub format: Option<u8>,
