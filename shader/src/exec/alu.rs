@@ -157,14 +157,16 @@ fn write<H: Host>(register: &Cell<Row>, row: Row, mask: u32, blends: bool) {
     if blends { H::blend(register, row, mask) } else { register.set(row) }
 }
 
-/// Computes `rows`, except for those with an unusual lane, which it returns.
+/// Computes `rows`, except for those with an unusual lane, which it returns. Unless it `blends`,
+/// it writes whole rows.
 #[inline(always)]
 fn compute<H: Host>(
     context: &Context<'_>,
     alu: &Alu,
     signature: Signature,
     scalars: u8,
-    rows: Bits,
+    rows: impl Iterator<Item = usize>,
+    blends: bool,
     apply: impl Fn(Inputs) -> Outputs,
 ) -> Bits {
     let a = Reader::new(context, alu, 0, signature.sources[0], scalars);
@@ -176,8 +178,6 @@ fn compute<H: Host>(
     let Alu { mask, carry_in, carry_out, variant, halves, .. } = *alu;
     let file = context.scalars;
     let mut left_over = 0;
-    // One choice for all rows is easier on the branch predictor than one for each.
-    let blends = H::BLENDS_FOR_FREE || context.has_inactive_lanes(mask);
 
     for row in rows {
         let row = row % ROWS;
@@ -223,34 +223,40 @@ fn compute<H: Host>(
     Bits(left_over)
 }
 
-/// A vector instruction in the host's vector instructions. `SCALARS` is [`Alu::scalars`].
-pub struct Lanewise<O, const SCALARS: u8>(PhantomData<O>);
+/// A vector instruction in the host's vector instructions. `SCALARS` is [`Alu::scalars`]. A `HOT`
+/// one has a second loop, for rows in which all lanes are active.
+pub struct Lanewise<O, const SCALARS: u8, const HOT: bool>(PhantomData<O>);
 
-impl<O: Operation, const SCALARS: u8> Step for Lanewise<O, SCALARS> {
+impl<O: Operation, const SCALARS: u8, const HOT: bool> Step for Lanewise<O, SCALARS, HOT> {
     type Operands = Alu;
 
     #[inline(always)]
     fn run<H: Host>(context: &mut Context<'_>, alu: &Alu) {
-        let unusual = compute::<H>(
-            context,
-            alu,
-            O::SIGNATURE,
-            SCALARS,
-            context.rows,
-            #[inline(always)]
-            |inputs| O::shortcut(inputs),
-        );
+        macro_rules! compute {
+            ($signature:expr, $rows:expr, $blends:expr, $function:ident) => {
+                compute::<H>(
+                    context,
+                    alu,
+                    $signature,
+                    SCALARS,
+                    $rows,
+                    $blends,
+                    #[inline(always)]
+                    |inputs| O::$function(inputs),
+                )
+            };
+        }
+        // One choice for all rows is easier on the branch predictor than one for each.
+        let blends = H::BLENDS_FOR_FREE || context.has_inactive_lanes(alu.mask);
+        let unusual = if const { HOT && H::BLENDS_FOR_FREE && O::SIGNATURE.result.registers() > 0 }
+            && let Some(rows) = context.full_rows(alu.mask)
+        {
+            compute!(O::SIGNATURE, rows, false, shortcut)
+        } else {
+            compute!(O::SIGNATURE, context.rows, blends, shortcut)
+        };
         if const { O::SIGNATURE.has_shortcut } && unusual.0 != 0 {
-            let signature = Signature { has_shortcut: false, ..O::SIGNATURE };
-            compute::<H>(
-                context,
-                alu,
-                signature,
-                SCALARS,
-                unusual,
-                #[inline(always)]
-                |inputs| O::apply(inputs),
-            );
+            compute!(Signature { has_shortcut: false, ..O::SIGNATURE }, unusual, blends, apply);
         }
     }
 }
@@ -264,7 +270,7 @@ impl Step for LaneByLane {
     fn run<H: Host>(context: &mut Context<'_>, alu: &Alu) {
         let Arithmetic { signature, apply, exact, .. } = *alu.arithmetic;
         let exact = exact.filter(|_| alu.rounding != Rounding::Nearest);
-        compute::<H>(context, alu, signature, alu.scalars, context.rows, |inputs| {
+        compute::<H>(context, alu, signature, alu.scalars, context.rows, true, |inputs| {
             let Some(exact) = exact else { return apply(inputs) };
             let round = |format| fused_exactly(exact(inputs), 0, format, alu.rounding);
             let value = match signature.result {

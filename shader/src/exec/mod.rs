@@ -18,6 +18,8 @@ pub use matrix::{matrix_handler, matrix_variant};
 pub use memory::{Atomic, AtomicHandler, Native, Request};
 pub use registers::*;
 
+use core::ops::Range;
+
 use crate::simd::Handler;
 use crate::{FaultKind, Launch, Simd};
 use memory::{Bus, Layout, Plans, Streams};
@@ -172,6 +174,15 @@ impl<'a> Context<'a> {
     fn has_inactive_lanes(&self, mask: Sgpr) -> bool {
         let masks = self.scalars[mask].get();
         self.in_any_row(column(|row| !masks[row]))
+    }
+
+    /// The selected rows as a range, if they are the gang's first and `mask` has all their lanes.
+    /// Loops over it need no masks and no bit scans.
+    #[inline(always)]
+    fn full_rows(&self, mask: Sgpr) -> Option<Range<usize>> {
+        let are_first = self.rows.0 & self.rows.0.wrapping_add(1) == 0;
+        let count = (self.rows.0.count_ones() as usize).min(ROWS);
+        if are_first && !self.has_inactive_lanes(mask) { Some(0..count) } else { None }
     }
 
     /// Which half of its wave a row is: always 0 in wave32.

@@ -12,7 +12,7 @@ macro_rules! mixes {
     ($operation:ty, $simd:expr, $scalars:expr, [$($mix:literal)*], $otherwise:expr) => {
         match $scalars {
             $($mix => if const { $mix & 7 < (1 << <$operation>::SIGNATURE.source_count()) - 1 || $mix == 1 } {
-                $simd.compile_for_best::<Lanewise<$operation, $mix>>()
+                $simd.compile_for_best::<Lanewise<$operation, $mix, true>>()
             } else {
                 None
             },)*
@@ -26,14 +26,14 @@ pub fn hottest<O: Operation>(simd: Simd, scalars: u8) -> Option<Handler<Alu>> {
     mixes!(O, simd, scalars, [8 9 10 11 12 13 14], hot::<O>(simd, scalars))
 }
 
-/// Vector code for each host, and for each mix of vector and scalar sources.
+/// Vector code for each host and each mix of vector and scalar sources, with a loop for full rows.
 pub fn hot<O: Operation>(simd: Simd, scalars: u8) -> Option<Handler<Alu>> {
-    mixes!(O, simd, scalars, [1 2 3 4 5 6], warm::<O>(simd, scalars))
+    mixes!(O, simd, scalars, [1 2 3 4 5 6], (scalars == 0).then(|| simd.compile::<Lanewise<O, 0, true>>()))
 }
 
 /// Vector code for each host. Scalar sources are first copied to all lanes.
 pub fn warm<O: Operation>(simd: Simd, scalars: u8) -> Option<Handler<Alu>> {
-    (scalars == 0).then(|| simd.compile::<Lanewise<O, 0>>())
+    (scalars == 0).then(|| simd.compile::<Lanewise<O, 0, false>>())
 }
 
 /// A call for each lane.

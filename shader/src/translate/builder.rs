@@ -186,8 +186,8 @@ impl<'a> Builder<'a> {
         let copy = self.vector_temporary(1);
         let alu = Alu::moving(copy.0, &[value]);
         match value.is_scalar {
-            true => self.vector_step::<Lanewise<v_mov_b32, 1>>(alu),
-            false => self.vector_step::<Lanewise<v_mov_b32, { Alu::FLIPS }>>(alu),
+            true => self.vector_step::<Lanewise<v_mov_b32, 1, true>>(alu),
+            false => self.vector_step::<Lanewise<v_mov_b32, { Alu::FLIPS }, false>>(alu),
         }
         copy
     }

@@ -142,17 +142,10 @@ impl Plan {
     }
 
     #[inline(always)]
-    fn row(&self, row: usize, (shape, words): Pattern, dropped: u32) -> RowPlan<'_> {
+    fn row(&self, row: usize, (shape, words): Pattern, mask: u32, dropped: u32) -> RowPlan<'_> {
         let half = |half: usize| self.origins[row].wrapping_add(self.starts[half][row] as usize);
         let halves = [half(0), half(1)];
-        RowPlan {
-            shape,
-            words,
-            halves,
-            offsets: &self.offsets[row],
-            mask: self.masks[row],
-            dropped,
-        }
+        RowPlan { shape, words, halves, offsets: &self.offsets[row], mask, dropped }
     }
 }
 
@@ -180,25 +173,35 @@ impl Context<'_> {
         let (distance, mut left_over) = (distance as usize, 0);
         let mut serve_row = inlined(
             #[inline(always)]
-            |row: usize, pattern: Pattern, dropped: u32| {
+            |row: usize, pattern: Pattern, mask: u32, dropped: u32| {
                 let (scale, is_usable) =
                     choose(pattern.1 == Words::Interleaved, (LANES, distance % 4 == 0), (1, true));
                 let served = is_usable
                     && pattern.0 != Shape::Unknown
-                    && serve(row, plan.row(row, pattern, dropped).moved_by(distance * scale));
+                    && serve(row, plan.row(row, pattern, mask, dropped).moved_by(distance * scale));
                 left_over |= u32::from(!served) << row;
             },
         );
+        // Every lane of a consecutive half is accessible, whatever mask the plan was made for.
+        if size == 4
+            && plan.common == Some((Shape::Consecutive, Words::Together))
+            && let Some(rows) = self.full_rows(request.mask)
+        {
+            for row in rows {
+                serve_row(row, (Shape::Consecutive, Words::Together), !0, 0);
+            }
+            return Bits(left_over);
+        }
         // The usual patterns get loops of their own, with no choices left in them.
         macro_rules! with_loops_for {
             ($($shape:ident $words:ident $(if $worthwhile:expr)?,)*) => {
                 match plan.common {
                     $(Some((Shape::$shape, Words::$words)) $(if $worthwhile)? => for row in self.rows() {
-                        serve_row(row, (Shape::$shape, Words::$words), 0);
+                        serve_row(row, (Shape::$shape, Words::$words), plan.masks[row], 0);
                     },)*
                     common => for row in self.rows() {
                         let dropped = self.scalars.at(request.mask, row).get() & !plan.masks[row];
-                        serve_row(row, common.unwrap_or(plan.patterns[row]), dropped);
+                        serve_row(row, common.unwrap_or(plan.patterns[row]), plan.masks[row], dropped);
                     },
                 }
             };
