@@ -205,11 +205,16 @@ pub fn shift_right(value: u64, by: u32, signed: bool) -> u64 {
 }
 
 #[inline(always)]
-pub fn multiply_add(a: u32, b: u32, c: u64) -> (u64, bool) {
-    let product = u64::from(a) * u64::from(b);
-    let (low, carry) = add_carry(a.wrapping_mul(b), c as u32, false);
-    let (high, carry) = add_carry((product >> 32) as u32, (c >> 32) as u32, carry);
+pub fn add_words(a: u64, b: u64) -> (u64, bool) {
+    let (low, carry) = add_carry(a as u32, b as u32, false);
+    let (high, carry) = add_carry((a >> 32) as u32, (b >> 32) as u32, carry);
     (join(low, high), carry)
+}
+
+#[inline(always)]
+pub fn multiply_add(a: u32, b: u32, c: u64) -> (u64, bool) {
+    let high = ((u64::from(a) * u64::from(b)) >> 32) as u32;
+    add_words(join(a.wrapping_mul(b), high), c)
 }
 
 /// The sum, and the sign that it would have with 65 bits.

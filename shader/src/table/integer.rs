@@ -33,7 +33,7 @@ arithmetic! { pub const VECTOR;
         saturating a.saturating_sub(b);
     hot 597 v_add3_u32(a: u32, b: u32, c: u32) -> u32 = a.wrapping_add(b).wrapping_add(c),
         ramp true;
-    hot 768 v_add_co_u32(a: u32, b: u32) -> (u32, bool) = add_carry(a, b, false),
+    hot 768 v_add_co_u32(a: u32, b: u32) -> (u32, bool) [ADDS_LOW] = add_carry(a, b, false),
         ramp true,
         saturating capped(add_carry(a, b, false), !0);
     hot 769 v_sub_co_u32(a: u32, b: u32) -> (u32, bool) = sub_borrow(a, b, false),
@@ -41,7 +41,8 @@ arithmetic! { pub const VECTOR;
         saturating capped(sub_borrow(a, b, false), 0);
     warm 770 v_subrev_co_u32(a: u32, b: u32) -> (u32, bool) = sub_borrow(b, a, false),
         saturating capped(sub_borrow(b, a, false), 0);
-    hot 288 v_add_co_ci_u32(a: u32, b: u32, c: bool) -> (u32, bool) = add_carry(a, b, c),
+    hot 288 v_add_co_ci_u32(a: u32, b: u32, c: bool) -> (u32, bool) [ADDS_HIGH] =
+        add_carry(a, b, c),
         ramp true,
         saturating capped(add_carry(a, b, c), !0);
     hot 289 v_sub_co_ci_u32(a: u32, b: u32, c: bool) -> (u32, bool) = sub_borrow(a, b, c),

@@ -7,6 +7,11 @@ use crate::math::*;
 operation!(warm select_halves(a: u32, halves: Variant) -> u32 =
     a >> (16 * (halves & 1)) & 0xffff | a >> (8 * (halves & 2)) << 16);
 
+// Two instructions as one: see `translate::wide`.
+operation!(hot add_wide(a: u64, b: u64) -> (u64, bool) = add_words(a, b), ramp true);
+operation!(hot add_wide_with_low_carry(a: u64, b: u64) -> (u64, bool) =
+    (add_words(a, b).0, add_carry(a as u32, b as u32, false).1), ramp true);
+
 // Unlike the instructions that do the same, these leave `SCC` alone.
 operation!(salu keep_bits(a: u32, keep: u32) -> u32 = a & keep);
 operation!(salu set_bits(a: u32, set: u32) -> u32 = a | set);

@@ -86,6 +86,10 @@ bitflags::bitflags! {
         const DESCRIPTOR = 1 << 24;
         /// Its 16-bit immediate is unsigned.
         const UNSIGNED = 1 << 25;
+        /// It may add the low words of two 64-bit values.
+        const ADDS_LOW = 1 << 26;
+        /// It may add their high words, and the carry.
+        const ADDS_HIGH = 1 << 27;
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::planning::Planning;
 use super::value::Value;
+use super::wide::LowAddition;
 use super::{CodeCache, Exit, Site};
 use crate::exec::cross_lane::{JoinMask, SplitMask};
 use crate::exec::ramp::{Footprint, Registers};
@@ -22,6 +23,7 @@ pub struct Builder<'a> {
     /// Where the instruction in hand is in the block.
     pub position: u16,
     pub planning: Planning,
+    pub low_addition: Option<LowAddition>,
     start: u64,
     /// The vector registers that the instruction in hand has named so far.
     pub named: Registers,
@@ -40,6 +42,7 @@ impl<'a> Builder<'a> {
             site,
             position: 0,
             planning: Planning::default(),
+            low_addition: None,
             start: site.pc,
             named: Registers::NONE,
             row_exec_is_current: false,
@@ -79,6 +82,10 @@ impl<'a> Builder<'a> {
 
     pub fn refuse(&mut self, name: &'static str, reason: &'static str) {
         self.error.get_or_insert(FaultKind::Unsupported { name, reason });
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.error.is_some()
     }
 
     pub fn is_wave64(&self) -> bool {
@@ -201,7 +208,7 @@ impl<'a> Builder<'a> {
             let flipped = (0..signature.source_count()).find(is_flipped);
             alu.scalars = alu.scalars & ((1 << signature.source_count()) - 1)
                 | flipped.map_or(0, |_| Alu::FLIPS);
-            if exact.is_some() && alu.rounding != Rounding::Nearest || self.error.is_some() {
+            if exact.is_some() && alu.rounding != Rounding::Nearest || self.has_failed() {
                 break Handler::portable::<LaneByLane>();
             }
             if let Some(handler) = compile(self.simd, alu.scalars) {

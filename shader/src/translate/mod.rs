@@ -7,6 +7,7 @@ mod memory;
 mod planning;
 mod value;
 mod vector;
+mod wide;
 
 use alloc::vec::Vec;
 use core::fmt;
@@ -142,7 +143,7 @@ impl CodeCache {
         Ok(id)
     }
 
-    /// Translates a block. An instruction that cannot run ends the block before it, so an error is
+    /// Translates a block. An instruction that cannot run ends the block before it, so a fault is
     /// always the first instruction's, and is raised only when a wave gets there.
     #[cold]
     pub(crate) fn translate(&mut self, id: BlockId, bus: &mut Bus<'_>) -> Result<(), FaultKind> {
@@ -165,6 +166,8 @@ impl CodeCache {
                 Ok(None) => instructions += 1,
                 Ok(Some(exit)) => break Ok(exit),
                 Err(fault) if instructions == 0 => break Err(fault),
+                // It may have taken the last instruction's step with it.
+                Err(fault @ FaultKind::OutOfMemory(_)) => break Err(fault),
                 Err(_) => {
                     builder.cache.ops.truncate(op_count);
                     break builder.cache.enter(here).map(Exit::Jump).map_err(FaultKind::from);

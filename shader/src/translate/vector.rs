@@ -204,7 +204,9 @@ impl Builder<'_> {
             ..target.alu(arithmetic, &values)
         };
         let carry_out = if signature.carry_out { operands.carry_out } else { Operand::Absent };
-        self.mask_result(carry_out, |builder, carry_out| builder.vector(Alu { carry_out, ..alu }));
+        self.mask_result(carry_out, |builder, carry_out| {
+            builder.vector_or_wide(operands, Alu { carry_out, ..alu })
+        });
 
         let Some(modifiers) = Modifiers::of(signature.result) else { return };
         let flushes =

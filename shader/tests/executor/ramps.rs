@@ -42,6 +42,35 @@ fn arithmetic(random: &mut Random) -> Vec<u8> {
     [0xd400_0000 | first, a | b << 9 | c << 18].map(u32::to_le_bytes).concat()
 }
 
+/// `v_add_co_u32` and `v_add_co_ci_u32`, mostly as compilers pair them, and often not quite.
+fn wide_addition(random: &mut Random) -> [Vec<u8>; 2] {
+    const VCC: u32 = 106;
+    const NULL: u32 = 124;
+    const EXEC: u32 = 126;
+    let mut source = || {
+        let choices = [256 + random.below(8), 256 + random.below(8), 8 + random.below(15)];
+        (random.pick(&choices), random.pick(&[1, 1, 1, 0]))
+    };
+    let ((a, a_step), (b, b_step)) = (source(), source());
+    let (result, carry) = (random.below(7), random.pick(&[VCC, VCC, VCC, 9, NULL, EXEC]));
+    let (high_a, high_b) = (a + a_step, b + b_step);
+    let (high_a, high_b) = random.pick(&[
+        (high_a, high_b),
+        (high_b, high_a),
+        (high_a, 128),
+        (high_a, 193),
+        (carry, high_b),
+    ]);
+    let high = [
+        288 << 16
+            | random.pick(&[carry, carry, NULL, 10]) << 8
+            | (result + random.pick(&[1, 1, 1, 2])),
+        high_a | high_b << 9 | random.pick(&[carry, carry, carry, VCC]) << 18,
+    ];
+    [[768 << 16 | carry << 8 | result, a | b << 9], high]
+        .map(|[first, second]| [0xd400_0000 | first, second].map(u32::to_le_bytes).concat())
+}
+
 fn scalar(random: &mut Random) -> u32 {
     let choices = [
         0,
@@ -87,22 +116,48 @@ fn waves(random: &mut Random, mut scalars: impl FnMut(&mut Random) -> [u32; 16])
 
 const ROUNDS: u64 = if cfg!(debug_assertions) { 50 } else { 2500 };
 
-#[test]
-fn arithmetic_on_ramps_is_arithmetic_on_lanes() {
-    let setup: String = (0..9)
+/// Makes `v0` to `v8` linear in `v9`, by the scalars of [`linear_waves`].
+fn linear_setup() -> String {
+    (0..9)
         .map(|n| {
             format!("v_mul_lo_u32 v{n}, v9, s{}; v_add_nc_u32 v{n}, s{}, v{n};", 8 + n % 4, 12 + n)
         })
-        .collect();
+        .collect()
+}
+
+fn linear_waves(random: &mut Random) -> Vec<Wave> {
+    waves(random, |random| {
+        std::array::from_fn(|n| {
+            if n < 4 { random.pick(&[0, 0, 1, 4, 12, 1 << 22, !0]) } else { scalar(random) }
+        })
+    })
+}
+
+#[test]
+fn arithmetic_on_ramps_is_arithmetic_on_lanes() {
     for seed in 0..ROUNDS {
         let random = &mut Random::new(seed);
         let code: Vec<u8> = (0..12).flat_map(|_| arithmetic(random)).collect();
-        let waves = waves(random, |random| {
-            std::array::from_fn(|n| {
-                if n < 4 { random.pick(&[0, 0, 1, 4, 12, 1 << 22, !0]) } else { scalar(random) }
-            })
+        let waves = linear_waves(random);
+        compare(&linear_setup(), &code, &waves, random.pick(&[WaveSize::Wave32, WaveSize::Wave64]));
+    }
+}
+
+#[test]
+fn a_pair_of_additions_gives_what_each_gives_in_turn() {
+    for seed in 0..ROUNDS {
+        let random = &mut Random::new(seed);
+        let (halves, waves) = (wide_addition(random), linear_waves(random));
+        let lane = random.pick(&["v_mov_b32 v9, v42", "s_nop 0"]);
+        let [paired, apart] = ["", "s_branch 0"].map(|between| {
+            let mut bench = Bench::new(&format!("{lane}; {}", linear_setup()), WaveSize::Wave32);
+            bench.code.extend(halves.join(&assemble(between)[..]));
+            bench
         });
-        compare(&setup, &code, &waves, random.pick(&[WaveSize::Wave32, WaveSize::Wave64]));
+        let expected = apart.run_with(Simd::best(), &waves).unwrap();
+        for simd in Simd::available() {
+            assert!(paired.run_with(simd, &waves).unwrap() == expected, "{halves:x?} on {simd:?}");
+        }
     }
 }
 
