@@ -78,46 +78,38 @@ impl Alu {
 /// A source of a vector step, resolved once for all rows.
 struct Reader<'a> {
     of: Type,
-    is_scalar: bool,
     shift: u32,
     flips: [u32; 2],
     vectors: [Option<&'a VectorRegister>; 2],
-    columns: Aligned<[Column; 2]>,
+    /// They are indexed by row and so must be in memory. Kept apart, they take no field with them.
+    columns: &'a Aligned<[Column; 2]>,
 }
 
 impl<'a> Reader<'a> {
     #[inline(always)]
-    fn new(context: &Context<'a>, alu: &Alu, index: usize, of: Type, scalars: u8) -> Self {
+    fn new(
+        context: &Context<'a>,
+        alu: &Alu,
+        index: usize,
+        of: Type,
+        scalars: u8,
+        columns: &'a mut Aligned<[Column; 2]>,
+    ) -> Self {
         let (source, is_scalar) = (&alu.sources[index], scalars & 1 << index != 0);
-        let shift = u32::from(alu.halves >> index & 1) * 16;
-        let mut reader = Self {
-            of,
-            is_scalar,
-            shift,
-            flips: [0; 2],
-            vectors: [None; 2],
-            columns: Aligned([[0; ROWS]; 2]),
-        };
+        let (mut flips, mut vectors, mut word) = ([0; 2], [None; 2], 0);
         if scalars & Alu::FLIPS != 0 {
             let last = usize::from(of.registers() > 1);
-            reader.flips[last] = source.flip[last];
+            flips[last] = source.flip[last];
         }
-        if of.registers() > 0 {
-            reader.resolve(context, source, 0);
+        while word < of.registers().min(2) as usize {
+            if is_scalar {
+                columns.0[word] = source.column(context, word);
+            } else {
+                vectors[word] = Some(context.vector(Vgpr(source.registers[word])));
+            }
+            word += 1;
         }
-        if of.registers() > 1 {
-            reader.resolve(context, source, 1);
-        }
-        reader
-    }
-
-    #[inline(always)]
-    fn resolve(&mut self, context: &Context<'a>, source: &Source, word: usize) {
-        if self.is_scalar {
-            self.columns.0[word] = source.column(context, word);
-        } else {
-            self.vectors[word] = Some(context.vector(Vgpr(source.registers[word])));
-        }
+        Self { of, shift: u32::from(alu.halves >> index & 1) * 16, flips, vectors, columns }
     }
 
     #[inline(always)]
@@ -169,9 +161,11 @@ fn compute<H: Host>(
     blends: bool,
     apply: impl Fn(Inputs) -> Outputs,
 ) -> Bits {
-    let a = Reader::new(context, alu, 0, signature.sources[0], scalars);
-    let b = Reader::new(context, alu, 1, signature.sources[1], scalars);
-    let c = Reader::new(context, alu, 2, signature.sources[2], scalars);
+    let columns = Aligned([[0; ROWS]; 2]);
+    let (mut for_a, mut for_b, mut for_c) = (columns, columns, columns);
+    let a = Reader::new(context, alu, 0, signature.sources[0], scalars, &mut for_a);
+    let b = Reader::new(context, alu, 1, signature.sources[1], scalars, &mut for_b);
+    let c = Reader::new(context, alu, 2, signature.sources[2], scalars, &mut for_c);
     let last_word = signature.result.registers().saturating_sub(1);
     let results =
         [context.vector(Vgpr(alu.result)), context.vector(Vgpr(alu.result).plus(last_word))];

@@ -85,6 +85,11 @@ impl ComputeUnit {
         core::mem::take(&mut self.dispatch.waiting)
     }
 
+    /// Whether every workgroup that has begun has ended.
+    pub fn is_idle(&self) -> bool {
+        self.schedule.is_empty()
+    }
+
     /// Runs for about `budget` wave instructions (roughly a nanosecond each), and subtracts what
     /// it used. Any budget above zero makes progress.
     pub fn run(&mut self, code: &mut CodeCache, memory: &dyn Memory, budget: &mut u64) -> Stop {

@@ -129,6 +129,44 @@ fn what_is_stored_is_loaded() {
 }
 
 #[test]
+fn each_wave_of_a_gather_is_checked_by_its_own_addresses() {
+    let data: Vec<u8> = (0..250u32).flat_map(u32::to_le_bytes).collect();
+    let index = |lane: usize| lane * 7 % 32;
+    // What the last wave adds to its scalar base, and to the address of its lane 5.
+    for (base, stray) in [(0, 0), (40, 0), (873, 0), (0, 984), (0, 985), (0, 1 << 32)] {
+        let mut waves = [Wave::new(|_, _| 0); 3];
+        for (number, wave) in waves.iter_mut().enumerate() {
+            let (base, stray) = if number == 2 { (DATA + base, stray) } else { (DATA, 0) };
+            wave.s[..2].copy_from_slice(&[base as u32, (base >> 32) as u32]);
+            for lane in 0..32 {
+                let offset = 4 * index(lane) as u64 + if lane == 5 { stray } else { 0 };
+                wave.v[lane][9] = offset as u32;
+                wave.set_pair(lane, 10, base + offset);
+            }
+        }
+        for (source, stray) in [
+            ("global_load_b32 v0, v[10:11], off", stray),
+            ("flat_load_b32 v0, v[10:11]", stray),
+            ("global_load_b32 v0, v9, s[8:9]", stray & 0xffff_ffff),
+        ] {
+            let bench = Bench { data: data.clone(), ..Bench::new(source, Wave32) };
+            let word_of = |lane| {
+                let at = base + 4 * index(lane) as u64 + if lane == 5 { stray } else { 0 };
+                Some(u32::from_le_bytes(*data.get(at as usize..)?.first_chunk()?))
+            };
+            let expected = (0..32).map(|lane| word_of(lane).ok_or((2, lane as u32))).collect();
+            for simd in Simd::available() {
+                let got: Result<Vec<_>, _> = match bench.run_with(simd, &waves) {
+                    Ok((waves, _)) => Ok(waves[2].v[..32].iter().map(|lane| lane[0]).collect()),
+                    Err(fault) => Err((fault.workgroup[0], fault.lane.unwrap())),
+                };
+                assert_eq!(got, expected, "{source}, {base} and {stray} on {simd:?}");
+            }
+        }
+    }
+}
+
+#[test]
 fn one_byte_too_far_is_a_fault_of_that_lane() {
     for ((store, load, base), (size, stored, loaded)) in
         SPACES.into_iter().flat_map(|space| SIZES.map(|size| (space, size)))

@@ -1,13 +1,16 @@
 //! Makes a plan, row by row, for each way of addressing.
 
 use core::marker::PhantomData;
+use core::ops::Range;
 use core::ptr::null_mut;
 
 use super::buffer::Descriptor;
-use super::plan::{PLANS, Pattern, Shape, Words};
+use super::plan::{PLANS, Pattern, Plan, Shape, Words};
 use super::survey::{Findings, Offsets, Window, lanes_where};
 use super::{Address, Addressing, Bus, Layout, Request, interleave};
-use crate::exec::{Aligned, Column, Context, HALF, LANES, ScalarFile, VectorRegister, Vgpr};
+use crate::exec::{
+    Aligned, Column, Context, HALF, LANES, ROWS, ScalarFile, VectorRegister, Vgpr, lanes,
+};
 use crate::math::join;
 use crate::simd::{Handler, Host, Step};
 use crate::{Access, Simd};
@@ -89,10 +92,33 @@ impl Planner<'_, '_> {
         let offsets = Offsets::read(self.vectors[0], plan.row, plan.active, 0);
         self.global::<H>(base.wrapping_add_signed(self.offset.into()), offsets, plan)
     }
+
+    /// Plans `rows`, whose lanes are all active, as scattered over the first one's window of global
+    /// memory. Says whether they all lie there.
+    #[inline(always)]
+    fn scatter<H: Host>(&self, rows: Range<usize>, plan: &mut Plan) -> bool {
+        let Some((_, window)) = self.last else { return false };
+        let (high, [base_low, base_high]) = (self.vectors[1].lane(0, 0).get(), &self.scalars.0);
+        let (mut furthest, mut strays, mut other_bases) = ([0; LANES], [0; LANES], 0);
+        for row in rows {
+            let (lows, highs) = (self.vectors[0][row].get(), self.vectors[1][row].get());
+            furthest = lanes(|lane| furthest[lane].max(lows[lane].wrapping_sub(window.first)));
+            strays = lanes(|lane| strays[lane] | highs[lane] ^ high);
+            other_bases |= (base_low[row] ^ base_low[0]) | (base_high[row] ^ base_high[0]);
+            plan.offsets[row] = lows;
+        }
+        (plan.origins, plan.starts, plan.masks) =
+            ([window.origin; ROWS], [[0; ROWS]; 2], [!0; ROWS]);
+        other_bases == 0
+            && lanes_where::<H>(|lane| (furthest[lane] > window.span) | (strays[lane] != 0)) == 0
+    }
 }
 
 /// One way of addressing.
 trait Space {
+    /// Whether an address in global memory is the plain sum of the operands.
+    const ADDS_UP: bool = false;
+
     /// Plans a row with some active lanes. `None` leaves them to be checked one by one.
     fn plan<H: Host>(planner: &mut Planner<'_, '_>, plan: &mut Findings<'_>) -> Option<Pattern>;
 }
@@ -101,6 +127,8 @@ trait Space {
 struct Based;
 
 impl Space for Based {
+    const ADDS_UP: bool = true;
+
     #[inline(always)]
     fn plan<H: Host>(planner: &mut Planner<'_, '_>, plan: &mut Findings<'_>) -> Option<Pattern> {
         planner.based_at::<H>(
@@ -114,6 +142,8 @@ impl Space for Based {
 struct Global;
 
 impl Space for Global {
+    const ADDS_UP: bool = true;
+
     #[inline(always)]
     fn plan<H: Host>(planner: &mut Planner<'_, '_>, plan: &mut Findings<'_>) -> Option<Pattern> {
         planner.based_at::<H>(join(0, planner.high_word::<H>(plan)?), plan)
@@ -123,6 +153,8 @@ impl Space for Global {
 struct Flat;
 
 impl Space for Flat {
+    const ADDS_UP: bool = true;
+
     #[inline(always)]
     fn plan<H: Host>(planner: &mut Planner<'_, '_>, plan: &mut Findings<'_>) -> Option<Pattern> {
         let high = planner.high_word::<H>(plan)?;
@@ -228,6 +260,7 @@ impl<S: Space> Step for Locate<S> {
     fn run<H: Host>(context: &mut Context<'_>, request: &Request) {
         let (address, rows) = (&request.address, context.rows());
         let masks = context.scalars[request.mask].as_array_of_cells();
+        let mut full_rows = if S::ADDS_UP { context.full_rows(request.mask) } else { None };
         let mut planner = Planner {
             layout: context.layout,
             file: context.scalars,
@@ -261,11 +294,18 @@ impl<S: Space> Step for Locate<S> {
                 _ => S::plan::<H>(&mut planner, &mut found),
             };
             let pattern = pattern.unwrap_or((Shape::Unknown, Words::Together));
-            all_alike &=
-                last.replace(pattern).is_none_or(|last| last == pattern) && found.mask == active;
-            (plan.origins[row], [plan.starts[0][row], plan.starts[1][row]]) =
-                (found.origin, found.starts);
-            (plan.masks[row], plan.patterns[row]) = (found.mask, pattern);
+            let Findings { origin, starts, mask, .. } = found;
+            // Where the first row is a gather, the others nearly always are too.
+            if let Some(rows) = full_rows.take()
+                && pattern == (Shape::Scattered, Words::Together)
+                && planner.scatter::<H>(rows, plan)
+            {
+                plan.common = Some(pattern);
+                return;
+            }
+            all_alike &= last.replace(pattern).is_none_or(|last| last == pattern) && mask == active;
+            (plan.origins[row], [plan.starts[0][row], plan.starts[1][row]]) = (origin, starts);
+            (plan.masks[row], plan.patterns[row]) = (mask, pattern);
         }
         plan.common = last.filter(|_| all_alike);
     }

@@ -83,10 +83,6 @@ impl Offsets {
     /// The first offset of each half, if each goes on from there in steps of `step` in the window.
     #[inline(always)]
     fn in_steps<H: Host>(&self, step: u32, window: Window) -> Option<[u32; 2]> {
-        // Two lanes are enough to rule out most rows.
-        if self.mask & 3 == 3 && self.all[1].wrapping_sub(self.all[0]) != step {
-            return None;
-        }
         let start = |(lane, offset): (u32, u32)| offset.wrapping_sub(lane % HALF as u32 * step);
         let (first, second) = (start(self.samples[0]), start(self.samples[1]));
         let expected =
