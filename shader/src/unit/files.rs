@@ -3,13 +3,13 @@
 use alloc::vec::Vec;
 
 use crate::exec::{Gang, LANES, LdsBlock, ROWS, Sgpr, Vgpr, column, lanes};
-use crate::{Launch, OutOfMemory, WaveSize, heap};
+use crate::{Launch, OutOfMemory, heap};
 
 /// All of a launch that the files depend on.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Needs {
-    wave_size: WaveSize,
-    vector_registers: u16,
+    lanes: usize,
+    vector_registers: usize,
     workgroups: usize,
     rows_each: usize,
     lds_blocks_each: usize,
@@ -20,7 +20,7 @@ struct Needs {
 pub struct Files {
     pub gangs: Vec<Gang>,
     pub lds: Vec<LdsBlock>,
-    prepared_for: Option<Needs>,
+    prepared_for: Needs,
 }
 
 impl Files {
@@ -28,32 +28,32 @@ impl Files {
     #[inline]
     pub fn prepare(&mut self, launch: &Launch) -> Result<(), OutOfMemory> {
         let needs = Needs {
-            wave_size: launch.wave_size,
-            vector_registers: launch.vector_registers(),
+            lanes: launch.wave_size.lanes() as usize,
+            vector_registers: launch.vector_registers().into(),
             workgroups: launch.workgroups_at_once() as usize,
             rows_each: launch.rows_per_workgroup() as usize,
             lds_blocks_each: (launch.lds_bytes as usize).div_ceil(size_of::<LdsBlock>()),
             apertures: [launch.lds_aperture, launch.scratch_aperture],
         };
-        if self.prepared_for != Some(needs) {
-            self.prepared_for = None;
-            self.meet(&needs)?;
-            self.prepared_for = Some(needs);
+        if self.prepared_for != needs {
+            self.prepared_for = Needs::default();
+            self.meet(needs)?;
+            self.prepared_for = needs;
         }
         Ok(())
     }
 
-    #[inline(never)]
-    fn meet(&mut self, needs: &Needs) -> Result<(), OutOfMemory> {
+    #[inline]
+    fn meet(&mut self, needs: Needs) -> Result<(), OutOfMemory> {
         let rows = needs.workgroups * needs.rows_each;
         let gang_count = rows.div_ceil(ROWS);
         let lds_bytes_each = needs.lds_blocks_each * size_of::<LdsBlock>();
         heap::grow(&mut self.lds, needs.workgroups * needs.lds_blocks_each)?;
         heap::grow(&mut self.gangs, gang_count)?;
         for (index, gang) in self.gangs.iter_mut().enumerate().take(gang_count) {
-            heap::grow(&mut gang.vectors, Vgpr::V0.plus(needs.vector_registers.into()).0.into())?;
+            heap::grow(&mut gang.vectors, usize::from(Vgpr::V0.0) + needs.vector_registers)?;
             for row in (0..ROWS).take(rows) {
-                let first = (row * LANES) as u32 % needs.wave_size.lanes();
+                let first = (row * LANES % needs.lanes) as u32;
                 gang.vectors[usize::from(Vgpr::LANE_ID.0)][row]
                     .set(lanes(|lane| first + lane as u32));
             }

@@ -29,6 +29,8 @@ pub struct Dispatch {
     template: Template,
     /// Whether the template is that of `running` whole workgroups of this launch.
     was_regular: bool,
+    /// Otherwise, their ids.
+    ids: [Id; ROWS],
 }
 
 impl Dispatch {
@@ -46,13 +48,10 @@ impl Dispatch {
     /// The workgroup that comes `steps` after another.
     #[inline(always)]
     fn after(&self, mut id: Id, mut steps: u64) -> Id {
-        for (place, count) in id.iter_mut().zip(self.counts) {
-            let (sum, count) = (u64::from(*place) + steps, u64::from(count.max(1)));
-            if sum < count {
-                *place = sum as u32;
-                break;
-            }
-            (*place, steps) = ((sum % count) as u32, sum / count);
+        for (place, count) in id.iter_mut().zip(&self.counts) {
+            let (sum, count) = (u64::from(*place) + steps, u64::from(*count).max(1));
+            (*place, steps) =
+                if sum < count { (sum as u32, 0) } else { ((sum % count) as u32, sum / count) };
         }
         id
     }
@@ -68,20 +67,19 @@ impl Dispatch {
         (self.after(self.first, (row / self.rows_each) as u64), (row % self.rows_each) as u32)
     }
 
-    /// Makes the template that of the running workgroups, and returns their ids.
+    /// Makes the template and the ids those of the running workgroups.
     #[inline(never)]
-    fn survey(&mut self, launch: &Launch) -> [Id; ROWS] {
+    fn survey(&mut self, launch: &Launch) {
         let Launch { grid, workgroup, .. } = launch;
-        let (mut ids, mut sizes) = ([[0; 3]; ROWS], [[0; 3]; ROWS]);
+        let mut sizes = [[0; 3]; ROWS];
         let (mut id, count) = (self.first, self.running as usize);
-        for index in 0..count {
-            ids[index] = id;
-            sizes[index] =
+        for (index, size) in sizes.iter_mut().enumerate().take(count) {
+            self.ids[index] = id;
+            *size =
                 [0, 1, 2].map(|axis| workgroup[axis].min(grid[axis] - id[axis] * workgroup[axis]));
             id = self.after(id, 1);
         }
         self.template.fit(launch, self.rows_each, &sizes[..count]);
-        ids
     }
 
     /// Sets up the next workgroups, of which there is at least one, and returns their rows.
@@ -95,13 +93,9 @@ impl Dispatch {
         let is_repeat = is_regular & self.was_regular & (count == self.running);
         (self.first, self.running, self.was_regular) = (first, count, is_regular);
         self.waiting.start += u64::from(count);
-        let surveyed;
-        let ids = if is_repeat {
-            None
-        } else {
-            surveyed = self.survey(launch);
-            (!is_regular).then_some(&surveyed)
-        };
+        if !is_repeat {
+            self.survey(launch);
+        }
 
         let (user_sgprs, live) = (extract(launch.rsrc2, 1, 5) as u8, self.template.live);
         for (index, gang) in gangs.iter().enumerate().take(1 + usize::from(live >> ROWS != 0)) {
@@ -111,14 +105,14 @@ impl Dispatch {
             let pattern = self.template.apply(index, gang);
             // Bits 7 to 10 say which of the three ids and the wave's place follow those registers.
             for (register, item) in (user_sgprs..).zip(Bits(extract(launch.rsrc2, 7, 4))) {
-                gang.scalars[Sgpr(register)].set(match (item, ids) {
-                    (3.., _) => pattern.places,
-                    (0, None) => column(|row| x.wrapping_add(pattern.workgroups[row])),
-                    (1, None) => [y; ROWS],
-                    (2, None) => [z; ROWS],
-                    (_, Some(ids)) => {
-                        column(|row| ids[pattern.workgroups[row] as usize % ROWS][item])
+                gang.scalars[Sgpr(register)].set(match item {
+                    3.. => pattern.places,
+                    _ if !is_regular => {
+                        column(|row| self.ids[pattern.workgroups[row] as usize % ROWS][item])
                     }
+                    0 => column(|row| x.wrapping_add(pattern.workgroups[row])),
+                    1 => [y; ROWS],
+                    2 => [z; ROWS],
                 });
             }
         }

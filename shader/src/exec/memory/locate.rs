@@ -1,7 +1,6 @@
 //! Makes a plan, row by row, for each way of addressing.
 
 use core::marker::PhantomData;
-use core::ops::Range;
 use core::ptr::null_mut;
 
 use super::buffer::Descriptor;
@@ -9,7 +8,7 @@ use super::plan::{PLANS, Pattern, Plan, Shape, Words};
 use super::survey::{Findings, Offsets, Window, lanes_where};
 use super::{Address, Addressing, Bus, Layout, Request, interleave};
 use crate::exec::{
-    Aligned, Column, Context, HALF, LANES, ROWS, ScalarFile, VectorRegister, Vgpr, lanes,
+    Aligned, Bits, Column, Context, HALF, LANES, ROWS, ScalarFile, VectorRegister, Vgpr, lanes,
 };
 use crate::math::join;
 use crate::simd::{Handler, Host, Step};
@@ -93,14 +92,15 @@ impl Planner<'_, '_> {
         self.global::<H>(base.wrapping_add_signed(self.offset.into()), offsets, plan)
     }
 
-    /// Plans `rows`, whose lanes are all active, as scattered over the first one's window of global
+    /// Plans `rows`, which begin at 0 and are full, as scattered over the first one's window of global
     /// memory. Says whether they all lie there.
     #[inline(always)]
-    fn scatter<H: Host>(&self, rows: Range<usize>, plan: &mut Plan) -> bool {
+    fn scatter<H: Host>(&self, rows: Bits, plan: &mut Plan) -> bool {
         let Some((_, window)) = self.last else { return false };
         let (high, [base_low, base_high]) = (self.vectors[1].lane(0, 0).get(), &self.scalars.0);
         let (mut furthest, mut strays, mut other_bases) = ([0; LANES], [0; LANES], 0);
-        for row in rows {
+        // A counted loop would be vectorised across the rows, at several times the cost.
+        for row in rows.map(|row| row % ROWS) {
             let (lows, highs) = (self.vectors[0][row].get(), self.vectors[1][row].get());
             furthest = lanes(|lane| furthest[lane].max(lows[lane].wrapping_sub(window.first)));
             strays = lanes(|lane| strays[lane] | highs[lane] ^ high);
@@ -260,7 +260,7 @@ impl<S: Space> Step for Locate<S> {
     fn run<H: Host>(context: &mut Context<'_>, request: &Request) {
         let (address, rows) = (&request.address, context.rows());
         let masks = context.scalars[request.mask].as_array_of_cells();
-        let mut full_rows = if S::ADDS_UP { context.full_rows(request.mask) } else { None };
+        let mut may_scatter = S::ADDS_UP && context.full_rows(request.mask).is_some();
         let mut planner = Planner {
             layout: context.layout,
             file: context.scalars,
@@ -296,9 +296,9 @@ impl<S: Space> Step for Locate<S> {
             let pattern = pattern.unwrap_or((Shape::Unknown, Words::Together));
             let Findings { origin, starts, mask, .. } = found;
             // Where the first row is a gather, the others nearly always are too.
-            if let Some(rows) = full_rows.take()
+            if core::mem::take(&mut may_scatter)
                 && pattern == (Shape::Scattered, Words::Together)
-                && planner.scatter::<H>(rows, plan)
+                && planner.scatter::<H>(context.rows, plan)
             {
                 plan.common = Some(pattern);
                 return;
