@@ -11,8 +11,11 @@ use crate::isa::{Format, INLINE_FLOATS, Operand};
 use crate::math::{Rounding, to_half};
 use crate::simd::{Handler, Step};
 use crate::table::integer::v_mov_b32;
-use crate::table::{Action, Arithmetic, Type};
+use crate::table::{Action, Arithmetic, Transfer, Type};
 use crate::{FaultKind, Instruction, Simd, WaveSize, heap};
+
+/// See [`surcharge`]. It is that of exact rounding and of buffer formats.
+const LANE_BY_LANE_SURCHARGE: u32 = 1000;
 
 /// Translates the instructions of one block.
 pub struct Builder<'a> {
@@ -22,6 +25,8 @@ pub struct Builder<'a> {
     pub site: Site,
     /// Where the instruction in hand is in the block.
     pub position: u16,
+    /// What the steps so far take from a budget for each row, beyond 1 for each instruction.
+    pub surcharge: u32,
     pub planning: Planning,
     pub low_addition: Option<LowAddition>,
     start: u64,
@@ -41,6 +46,7 @@ impl<'a> Builder<'a> {
             simd,
             site,
             position: 0,
+            surcharge: 0,
             planning: Planning::default(),
             low_addition: None,
             start: site.pc,
@@ -58,6 +64,7 @@ impl<'a> Builder<'a> {
         self.site.pc = self.site.pc.wrapping_add(instruction.size() as u64);
         (self.next_vector, self.next_scalar) = (Vgpr::TEMPORARY, Sgpr::TEMPORARY);
         self.named = Registers::NONE;
+        self.surcharge += surcharge(instruction.opcode.action);
         let mut exit = None;
         match (instruction.opcode.action, instruction.format) {
             (Action::Nothing, _) => {}
@@ -209,6 +216,7 @@ impl<'a> Builder<'a> {
             alu.scalars = alu.scalars & ((1 << signature.source_count()) - 1)
                 | flipped.map_or(0, |_| Alu::FLIPS);
             if exact.is_some() && alu.rounding != Rounding::Nearest || self.has_failed() {
+                self.surcharge += LANE_BY_LANE_SURCHARGE;
                 break Handler::portable::<LaneByLane>();
             }
             if let Some(handler) = compile(self.simd, alu.scalars) {
@@ -319,6 +327,18 @@ impl<'a> Builder<'a> {
         let parts = self.scalar_temporary();
         emit(self, parts);
         self.scalar_step::<JoinMask>(result, 2, &[Value::scalar(parts)]);
+    }
+}
+
+/// Roughly the nanoseconds that a row of a slow instruction takes, so that budgets bound time.
+fn surcharge(action: Action) -> u32 {
+    match action {
+        Action::Matrix(_) => 200,
+        Action::Atomic(_) => 30,
+        Action::Transfer(Transfer::LoadFormat(..) | Transfer::StoreFormat(..)) => {
+            LANE_BY_LANE_SURCHARGE
+        }
+        _ => 0,
     }
 }
 

@@ -72,6 +72,8 @@ pub struct Block {
     pub site: Site,
     pub exit: Exit,
     pub instructions: u32,
+    /// What it takes from a budget for each row.
+    pub cost: u32,
     ops: Range<usize>,
 }
 
@@ -137,7 +139,7 @@ impl CodeCache {
         let id = BlockId(self.blocks.len() as u32);
         heap::push(
             &mut self.blocks,
-            Block { site, exit: Exit::Untranslated, instructions: 0, ops: 0..0 },
+            Block { site, exit: Exit::Untranslated, instructions: 0, cost: 0, ops: 0..0 },
         )?;
         heap::insert(self.index.get_or_insert_default(), site, id)?;
         Ok(id)
@@ -174,9 +176,10 @@ impl CodeCache {
                 }
             }
         };
+        let (instructions, cost) = (instructions + 1, instructions + 1 + builder.surcharge);
         let exit = exit.inspect_err(|_| self.ops.truncate(first_op))?;
         self.blocks[id.0 as usize] =
-            Block { site, exit, instructions: instructions + 1, ops: first_op..self.ops.len() };
+            Block { site, exit, instructions, cost, ops: first_op..self.ops.len() };
         Ok(())
     }
 }

@@ -90,8 +90,8 @@ impl ComputeUnit {
         self.schedule.is_empty()
     }
 
-    /// Runs for about `budget` wave instructions (roughly a nanosecond each), and subtracts what
-    /// it used. Any budget above zero makes progress.
+    /// Runs for about `budget` wave instructions (roughly a nanosecond each; slow ones count as
+    /// many), and subtracts what it used. Any budget above zero makes progress.
     pub fn run(&mut self, code: &mut CodeCache, memory: &dyn Memory, budget: &mut u64) -> Stop {
         if code.is_full() {
             code.clear();

@@ -179,7 +179,7 @@ impl<'a> Runner<'a> {
                 let pc = block.site.pc.wrapping_add(request.position.into());
                 return Err(self.fault(failure.kind, pc, gang * ROWS + failure.row, failure.lane));
             }
-            let cost = i64::from(block.instructions) * row_count;
+            let cost = i64::from(block.cost) * row_count;
             self.budget -= cost;
             self.schedule.slice -= cost;
 
