@@ -1,18 +1,45 @@
 //! Locks and wake-ups that work with and without an OS.
 
 use portable_atomic::{AtomicU32, Ordering::SeqCst};
+use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use crate::{Board, WaitWord};
 
-/// A lock for short sections. Its waiters yield, in case the holder was preempted.
-pub type Mutex<T> = spin::mutex::SpinMutex<T, Yield>;
+/// The rounds of a short wait before it yields, which together take about as long as doing so.
+const PAUSES: u32 = 64;
 
-/// See [`Mutex`].
-pub struct Yield;
+/// A lock for short sections. Its waiters soon yield, in case the holder was preempted.
+#[derive(Default)]
+pub struct Mutex<T>(SpinMutex<T>);
 
-impl spin::RelaxStrategy for Yield {
-    fn relax() {
-        yield_now();
+impl<T> Mutex<T> {
+    pub fn new(value: T) -> Self {
+        Self(SpinMutex::new(value))
+    }
+
+    pub fn try_lock(&self) -> Option<SpinMutexGuard<'_, T>> {
+        self.0.try_lock()
+    }
+
+    #[inline]
+    pub fn lock(&self) -> SpinMutexGuard<'_, T> {
+        loop {
+            match self.try_lock() {
+                Some(guard) => return guard,
+                None => spin_while(|| self.0.is_locked()),
+            }
+        }
+    }
+
+    /// Like [`lock`](Self::lock), but gives up in a forked child, where the holder may not exist.
+    #[inline]
+    pub fn lock_unless_forked(&self, board: &dyn Board) -> Option<SpinMutexGuard<'_, T>> {
+        loop {
+            match self.try_lock() {
+                Some(guard) => return Some(guard),
+                None => spin_unless_forked(board, || self.0.is_locked())?,
+            }
+        }
     }
 }
 
@@ -26,7 +53,29 @@ pub fn yield_now() {
 
 /// One round of a short wait: a pause at first, and later a yield.
 pub fn relax(round: u32) {
-    if round < 64 { core::hint::spin_loop() } else { yield_now() }
+    if round < PAUSES { core::hint::spin_loop() } else { yield_now() }
+}
+
+/// Waits for something that another thread is about to do.
+#[inline(never)]
+pub fn spin_while(mut condition: impl FnMut() -> bool) {
+    let mut round = 0u32;
+    while condition() {
+        relax(round);
+        round = round.saturating_add(1);
+    }
+}
+
+/// Like [`spin_while`], but gives up in a forked child. Only a long wait pays for finding out.
+#[inline(never)]
+pub fn spin_unless_forked(board: &dyn Board, condition: impl Fn() -> bool) -> Option<()> {
+    let (mut round, mut is_forked) = (0u32, false);
+    spin_while(|| {
+        round = round.saturating_add(1);
+        is_forked = round == PAUSES && board.is_forked();
+        !is_forked && condition()
+    });
+    (!is_forked).then_some(())
 }
 
 /// Where threads sleep until something they care about happens. Reasons are bits.

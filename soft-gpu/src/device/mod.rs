@@ -50,7 +50,7 @@ impl Device {
     /// Gives the next queue that has work a turn of at most about `budget` wave instructions.
     /// Any number of threads may call it at once, and any budget makes progress.
     pub fn step(&self, budget: u64) -> Progress {
-        self.scheduler.step(budget).progress
+        self.scheduler.step(workers::Runner::Caller, budget).progress
     }
 
     /// Lends the calling processor to the device for good, as a second core of a board does. It

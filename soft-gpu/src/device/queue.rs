@@ -15,8 +15,8 @@ use super::copy::CopyEngine;
 use super::driver::{Fault, Halt, Outcome, Seen};
 use super::space::{Space, Visit};
 use super::view::{Tlb, View};
+use super::workers::Runner;
 use super::{Chip, Progress, Scheduler};
-use crate::sync::yield_now;
 
 /// A register in host memory that is rung with plain 64-bit stores. The device polls it.
 #[derive(Clone, Copy, Debug)]
@@ -56,7 +56,7 @@ pub struct QueueSetup {
     pub kind: QueueKind,
     /// Names the queue to the [`Driver`](super::Driver), and is its doorbell id to waves.
     pub id: u32,
-    /// The ring, in executable memory.
+    /// The ring, in one executable mapping.
     pub ring: u64,
     /// Its size, a power of two.
     pub ring_bytes: u64,
@@ -81,8 +81,6 @@ pub(super) struct QueueState {
     finished: AtomicU64,
     ended: AtomicBool,
     paused: AtomicBool,
-    /// The threads that have picked the queue for a turn and not finished it.
-    turns: AtomicU32,
     /// A turn's budget is the step's, shifted right by this.
     budget_shift: AtomicU32,
     enabled_cus: AtomicU32,
@@ -117,7 +115,6 @@ impl Queue {
             finished: AtomicU64::new(0),
             ended: AtomicBool::new(false),
             paused: AtomicBool::new(false),
-            turns: AtomicU32::new(0),
             budget_shift: AtomicU32::new(budget_shift(Priority::Normal)),
             enabled_cus: AtomicU32::new(setup.chip.compute_units),
         })?);
@@ -164,7 +161,7 @@ impl Queue {
         self.0.paused.store(paused, SeqCst);
         if paused {
             self.scheduler().synchronize();
-            self.0.await_turns();
+            self.0.space.await_visits();
         }
         self.remap();
         self.scheduler().doorbell_rang();
@@ -182,7 +179,7 @@ impl Queue {
         self.0.ended.store(true, SeqCst);
         if !self.scheduler().board().is_forked() {
             self.scheduler().discharge(&self.0);
-            self.0.await_turns();
+            self.0.space.await_visits();
         }
     }
 }
@@ -219,40 +216,32 @@ impl QueueState {
         self.setup.doorbell.is_some() && self.is_live()
     }
 
-    /// Promises a call of [`take_turn`](Self::take_turn). Only under the lock of the scheduler's
-    /// list, so that a queue which has left the list gets no new turns.
-    pub fn book_turn(&self) {
-        self.turns.fetch_add(1, Relaxed);
-    }
-
-    fn await_turns(&self) {
-        while self.turns.load(Acquire) != 0 {
-            yield_now();
-        }
-    }
-
-    /// Returns how it went, and whether the queue used its whole share of `budget`.
-    pub fn take_turn(&self, budget: u64) -> (Progress, bool) {
-        let mut budget = (budget >> self.budget_shift.load(Relaxed)).max(1);
-        let turn = Turn { queue: self, visit: self.space.visit(self.setup.chip.index) };
-        let outcome = turn.answer_doorbell().and_then(|()| match &self.engine {
-            Engine::Compute(engine) => engine.advance(&turn, &mut budget),
-            Engine::Copy(engine) => engine.advance(&turn, &mut budget),
-        });
-        let progress = outcome.unwrap_or_else(|fault| turn.fail(fault));
-        drop(turn);
-        self.turns.fetch_sub(1, Release);
-        (progress, budget == 0)
+    /// Only under the lock of the scheduler's list, so that whoever has taken the queue off it
+    /// can wait for the last turn's visit.
+    #[inline]
+    pub fn begin_turn(&self, runner: Runner) -> Turn<'_> {
+        Turn { queue: self, runner, visit: self.space.visit(self.setup.chip.index) }
     }
 }
 
 /// One thread's stretch of work on one queue: all that an engine knows of the world.
 pub(super) struct Turn<'a> {
     queue: &'a QueueState,
+    pub runner: Runner,
     pub visit: Visit<'a>,
 }
 
 impl Turn<'_> {
+    /// Returns how it went, and whether the queue used its whole share of `budget`.
+    pub fn take(self, budget: u64) -> (Progress, bool) {
+        let mut budget = (budget >> self.queue.budget_shift.load(Relaxed)).max(1);
+        let outcome = self.answer_doorbell().and_then(|()| match &self.queue.engine {
+            Engine::Compute(engine) => engine.advance(&self, &mut budget),
+            Engine::Copy(engine) => engine.advance(&self, &mut budget),
+        });
+        (outcome.unwrap_or_else(|fault| self.fail(fault)), budget == 0)
+    }
+
     pub fn setup(&self) -> &QueueSetup {
         &self.queue.setup
     }

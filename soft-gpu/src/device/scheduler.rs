@@ -7,7 +7,7 @@ use aqueduct_core::heap::{self, Shared, TryVec};
 use aqueduct_shader::ComputeUnit;
 
 use super::queue::QueueState;
-use super::workers::Workers;
+use super::workers::{Runner, Workers};
 use crate::Board;
 use crate::sync::Mutex;
 
@@ -24,7 +24,7 @@ pub enum Progress {
     Worked,
 }
 
-pub(crate) struct Step {
+pub(super) struct Step {
     pub progress: Progress,
     /// The place in the list of a queue that ran out of budget.
     pub unfinished: Option<usize>,
@@ -82,7 +82,7 @@ impl Scheduler {
         self.0.rota.lock().queues.retain(|other| !Shared::ptr_eq(other, queue));
     }
 
-    /// Returns once every turn that was chosen on an earlier look at its queue has been booked.
+    /// Returns once every turn that was chosen on an earlier look at its queue has begun.
     pub(super) fn synchronize(&self) {
         drop(self.0.rota.lock());
     }
@@ -92,12 +92,14 @@ impl Scheduler {
         !self.0.rota.lock().queues.iter().any(|queue| queue.has_work() || queue.needs_polling())
     }
 
-    pub fn step(&self, budget: u64) -> Step {
+    pub(super) fn step(&self, runner: Runner, budget: u64) -> Step {
         let mut best = Progress::Idle;
         // Others move the rota on meanwhile, so this step keeps its own place in it.
         let (mut first, mut looked_at) = (None, 0);
         loop {
-            let mut rota = self.0.rota.lock();
+            let Some(mut rota) = self.0.rota.lock_unless_forked(self.board()) else {
+                return Step { progress: Progress::Blocked, unfinished: None };
+            };
             let (first, count) = (*first.get_or_insert(rota.next), rota.queues.len());
             let place_of = |n: usize| (first + n) % count;
             let Some(n) = (looked_at..count).find(|&n| rota.queues[place_of(n)].has_work()) else {
@@ -105,11 +107,11 @@ impl Scheduler {
             };
             let place = place_of(n);
             let queue = rota.queues[place].clone();
-            queue.book_turn();
+            let turn = queue.begin_turn(runner);
             (rota.next, looked_at) = (place + 1, n + 1);
             drop(rota);
 
-            let (progress, spent) = queue.take_turn(budget);
+            let (progress, spent) = turn.take(budget);
             if progress == Progress::Worked {
                 return Step { progress, unfinished: spent.then_some(place) };
             }

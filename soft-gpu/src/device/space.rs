@@ -7,13 +7,13 @@ use core::ptr::NonNull;
 use aqueduct_core::abi::AmdQueue;
 use aqueduct_core::heap::{self, Shared};
 use aqueduct_core::platform::{MAX_DEVICES, QueueRequest};
-use aqueduct_core::{Error, Result};
+use aqueduct_core::{Access, Error, Result};
 use intrusive_collections::{Bound, KeyAdapter, RBTree, RBTreeLink, intrusive_adapter};
 use portable_atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use portable_atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use super::{Chip, Driver, Queue, QueueSetup, Scheduler};
-use crate::sync::{Mutex, relax};
+use crate::sync::{Mutex, spin_unless_forked};
 
 /// The fixed properties of a [`Space`].
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +51,14 @@ unsafe impl Send for Mapping {}
 impl Mapping {
     pub(super) fn contains(&self, address: u64) -> bool {
         address.wrapping_sub(self.address) < self.bytes
+    }
+
+    pub(super) fn allows(&self, access: Access) -> bool {
+        match access {
+            Access::Write => self.writable,
+            Access::Execute => self.executable,
+            _ => true,
+        }
     }
 }
 
@@ -90,7 +98,7 @@ struct State {
     serial: AtomicU64,
     /// For each GPU, the serial number of its last invalidation.
     invalidated: Vec<AtomicU64>,
-    /// Counts removals from the table.
+    /// Rises with each removal from the table, and whenever a queue stops or pauses.
     epoch: AtomicU64,
     /// The [`Visit`]s under way, by the parity of the epoch in which they began.
     visits: [AtomicU32; 2],
@@ -158,17 +166,20 @@ impl Space {
     }
 
     /// Removes the mapping that starts at `address`, and returns it once no engine can touch it
-    /// again. That takes at most the rest of one [`step`](super::Device::step).
+    /// again. That takes at most the rest of one [`step`](super::Device::step). In a forked child
+    /// it may return nothing instead.
     pub fn unmap(&self, address: u64) -> Option<Mapping> {
-        let node = self.0.table.lock().find_mut(&address).remove()?;
-        let _one_at_a_time = self.0.retiring.lock();
+        let board = self.scheduler().board();
+        let node = self.0.table.lock_unless_forked(board)?.find_mut(&address).remove()?;
+        self.await_visits().map(|()| node.entry.mapping)
+    }
+
+    /// Ends the epoch, and waits for the visits that began in it. Only a forked child gives up.
+    pub(super) fn await_visits(&self) -> Option<()> {
+        let board = self.scheduler().board();
+        let _one_at_a_time = self.0.retiring.lock_unless_forked(board)?;
         let visits = &self.0.visits[(self.0.epoch.fetch_add(1, SeqCst) & 1) as usize];
-        let mut round = 0u32;
-        while visits.load(SeqCst) != 0 {
-            relax(round);
-            round = round.saturating_add(1);
-        }
-        Some(node.entry.mapping)
+        spin_unless_forked(board, || visits.load(SeqCst) != 0)
     }
 
     /// Has a GPU start reading a ring. Its addresses are checked when they are used.
@@ -239,7 +250,8 @@ pub(super) struct Visit<'a> {
 
 impl Visit<'_> {
     pub fn find(&self, address: u64) -> Option<Entry> {
-        let entry = self.space.table.lock().upper_bound(Bound::Included(&address)).get()?.entry;
+        let table = self.space.table.lock_unless_forked(self.space.scheduler.board())?;
+        let entry = table.upper_bound(Bound::Included(&address)).get()?.entry;
         (entry.mapping.contains(address) && entry.mapping.gpus >> self.gpu & 1 != 0)
             .then_some(entry)
     }

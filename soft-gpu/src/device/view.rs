@@ -4,18 +4,22 @@ use core::cell::Cell;
 
 use aqueduct_core::{Access, FaultKind};
 use aqueduct_shader::{Memory, Region};
-use portable_atomic::{AtomicU32, AtomicU64, Ordering};
+use portable_atomic::{AtomicU32, AtomicU64, Ordering::Acquire};
 use zerocopy::FromBytes;
 
 use super::driver::{Fault, Outcome};
 use super::queue::Turn;
 use super::space::Entry;
 
+const ENTRIES: usize = 12;
+
 /// The mappings that one engine or compute unit used last, which saves it the space's lock.
 #[derive(Default)]
 pub struct Tlb {
     epoch: Cell<u64>,
-    entries: [Cell<Option<Entry>>; 12],
+    /// The address and the size of each entry, or zeros. They are apart so that a search is short.
+    ranges: [Cell<(u64, u64)>; ENTRIES],
+    entries: [Cell<Option<Entry>>; ENTRIES],
     next_victim: Cell<usize>,
 }
 
@@ -32,55 +36,85 @@ struct Span {
     room: u64,
 }
 
+trait Atomic {}
+impl Atomic for AtomicU32 {}
+impl Atomic for AtomicU64 {}
+
 impl<'a> View<'a> {
     /// `tlb` must serve one queue only.
+    #[inline]
     pub fn new(turn: &'a Turn<'a>, tlb: &'a Tlb) -> Self {
         if tlb.epoch.replace(turn.visit.epoch) != turn.visit.epoch {
-            tlb.entries.iter().for_each(|entry| entry.set(None));
+            tlb.ranges.iter().for_each(|range| range.set((0, 0)));
+            tlb.next_victim.set(0);
         }
         Self { turn, tlb }
     }
 
-    #[inline]
+    #[inline(always)]
     fn find(&self, address: u64) -> Option<Entry> {
-        let mut cached = self.tlb.entries.iter().map_while(Cell::get);
-        cached.find(|entry| entry.mapping.contains(address)).or_else(|| self.miss(address))
+        let holds = |(first, bytes)| address.wrapping_sub(first) < bytes;
+        let hit = self.tlb.ranges.iter().position(|range| holds(range.get()));
+        self.tlb.entries[hit.or_else(|| self.miss(address))?].get()
     }
 
+    /// Brings a mapping into the TLB, and returns its place there.
     #[cold]
-    fn miss(&self, address: u64) -> Option<Entry> {
-        let Tlb { entries, next_victim, .. } = self.tlb;
+    fn miss(&self, address: u64) -> Option<usize> {
+        let Tlb { ranges, entries, next_victim, .. } = self.tlb;
         let entry = self.turn.visit.find(address)?;
-        let free = entries.iter().find(|entry| entry.get().is_none());
-        let victim = next_victim.replace((next_victim.get() + 1) % entries.len());
-        free.unwrap_or(&entries[victim]).set(Some(entry));
-        Some(entry)
+        let victim = next_victim.replace((next_victim.get() + 1) % ENTRIES);
+        ranges[victim].set((entry.mapping.address, entry.mapping.bytes));
+        entries[victim].set(Some(entry));
+        Some(victim)
     }
 
     #[inline]
     fn span(&self, address: u64, bytes: u64, access: Access, what: &str) -> Outcome<Span> {
-        let Some(Entry { mapping, .. }) = self.find(address) else {
-            return Err(stray(address, access, what, "is not mapped"));
-        };
-        let offset = address - mapping.address;
-        let room = mapping.bytes - offset;
-        let denied = |why| Fault { is_mapped: true, ..stray(address, access, what, why) };
-        match access {
-            Access::Write if !mapping.writable => Err(denied("is read-only")),
-            Access::Execute if !mapping.executable => Err(denied("is not in executable memory")),
-            _ if bytes > room => {
-                Err(stray(address.wrapping_add(room), access, what, "runs past its mapping"))
-            }
-            _ => Ok(Span { host: mapping.host.as_ptr().wrapping_add(offset as usize), room }),
+        match self.reach(address, access) {
+            span if span.room >= bytes.max(1) => Ok(span),
+            _ => Err(self.refusal(address, access, what)),
         }
     }
 
-    /// A pointer to a whole, aligned `T`. Mappings keep alignment up to 64 bytes.
+    /// A span with no room, if the access is not allowed.
+    fn reach(&self, address: u64, access: Access) -> Span {
+        match self.find(address) {
+            Some(Entry { mapping, .. }) if mapping.allows(access) => {
+                let offset = address - mapping.address;
+                Span {
+                    host: mapping.host.as_ptr().wrapping_add(offset as usize),
+                    room: mapping.bytes - offset,
+                }
+            }
+            _ => Span { host: core::ptr::null_mut(), room: 0 },
+        }
+    }
+
+    /// Why there is no span at `address`.
+    #[cold]
+    fn refusal(&self, address: u64, access: Access, what: &str) -> Fault {
+        let (address, is_mapped, why) = match self.find(address).map(|entry| entry.mapping) {
+            None => (address, false, "is not mapped"),
+            Some(mapping) if mapping.allows(access) => {
+                (mapping.address.wrapping_add(mapping.bytes), false, "runs past its mapping")
+            }
+            Some(_) if access == Access::Write => (address, true, "is read-only"),
+            Some(_) => (address, true, "is not in executable memory"),
+        };
+        let kind = FaultKind::Memory { address, access };
+        Fault { is_mapped, ..Fault::new(kind, format_args!("{what} {why}")) }
+    }
+
+    /// A pointer to `count` whole, aligned `T`s. Mappings keep alignment up to 64 bytes.
     #[inline]
-    fn pointer<T>(&self, address: u64, access: Access, what: &str) -> Outcome<*mut T> {
+    fn pointer<T>(&self, address: u64, count: u64, access: Access, what: &str) -> Outcome<*mut T> {
         const { assert!(align_of::<T>() <= 64) };
         check_alignment(address, align_of::<T>() as u64, what)?;
-        Ok(self.span(address, size_of::<T>() as u64, access, what)?.host.cast())
+        Ok(self
+            .span(address, count.saturating_mul(size_of::<T>() as u64), access, what)?
+            .host
+            .cast())
     }
 
     /// Checks that one mapping holds all the bytes, with the right to `access` them.
@@ -98,35 +132,60 @@ impl<'a> View<'a> {
     /// Copies a structure out. It is torn if somebody is writing it, which does no harm.
     #[inline]
     pub fn read<T: FromBytes>(&self, address: u64, access: Access, what: &str) -> Outcome<T> {
-        let pointer = self.pointer::<T>(address, access, what)?;
+        let pointer = self.pointer::<T>(address, 1, access, what)?;
         // SAFETY: the pointer is aligned and valid during the visit, and any bytes make a `T`.
         Ok(unsafe { pointer.read_volatile() })
     }
 
+    /// Unless `access` is `Write`, the caller only loads from them.
+    #[inline]
+    fn atomics<A: Atomic>(
+        &self,
+        address: u64,
+        count: u64,
+        access: Access,
+        what: &str,
+    ) -> Outcome<&'a [A]> {
+        let pointer = self.pointer(address, count, access, what)?;
+        // SAFETY: the pointer is aligned and valid during the visit, and any bytes make an atomic.
+        Ok(unsafe { core::slice::from_raw_parts(pointer, count as usize) })
+    }
+
+    /// `count` double words in writable memory.
+    #[inline]
+    pub fn writable(&self, address: u64, count: u64, what: &str) -> Outcome<&'a [AtomicU64]> {
+        self.atomics(address, count, Access::Write, what)
+    }
+
+    /// Checks a ring of a power of two of bytes, and gives what loads the word at a byte index.
+    pub fn ring(
+        &self,
+        address: u64,
+        bytes: u64,
+        what: &str,
+    ) -> Outcome<impl Fn(u64) -> u32 + use<'a>> {
+        let words = self.atomics::<AtomicU32>(address, bytes / 4, Access::Execute, what)?;
+        Ok(move |index: u64| words[(index & (bytes - 1)) as usize / 4].load(Acquire))
+    }
+
     #[inline]
     pub fn load32(&self, address: u64, access: Access, what: &str) -> Outcome<u32> {
-        let pointer = self.pointer(address, access, what)?;
-        // SAFETY: the pointer is aligned and valid during the visit.
-        Ok(unsafe { AtomicU32::from_ptr(pointer) }.load(Ordering::Acquire))
+        Ok(self.atomics::<AtomicU32>(address, 1, access, what)?[0].load(Acquire))
     }
 
     #[inline]
     pub fn load64(&self, address: u64, what: &str) -> Outcome<u64> {
-        let pointer = self.pointer::<AtomicU64>(address, Access::Read, what)?;
-        // SAFETY: as in `load32`.
-        Ok(unsafe { &*pointer }.load(Ordering::Acquire))
+        Ok(self.atomics::<AtomicU64>(address, 1, Access::Read, what)?[0].load(Acquire))
     }
 
     #[inline]
-    pub fn writable32(&self, address: u64, what: &str) -> Outcome<&AtomicU32> {
-        // SAFETY: the pointer is aligned, and valid for writes during the visit.
-        Ok(unsafe { &*self.pointer(address, Access::Write, what)? })
+    pub fn writable32(&self, address: u64, what: &str) -> Outcome<&'a AtomicU32> {
+        Ok(&self.atomics(address, 1, Access::Write, what)?[0])
     }
 
     #[inline]
-    pub fn writable64(&self, address: u64, what: &str) -> Outcome<&AtomicU64> {
-        // SAFETY: as in `writable32`.
-        Ok(unsafe { &*self.pointer(address, Access::Write, what)? })
+    pub fn writable64(&self, address: u64, what: &str) -> Outcome<&'a AtomicU64> {
+        Ok(&self.writable(address, 1, what)?[0])
     }
 
     /// Copies up to `bytes`, as far as both mappings reach, and returns how many that was.
@@ -179,9 +238,4 @@ pub fn check_alignment(address: u64, alignment: u64, what: &str) -> Outcome {
         return Ok(());
     }
     Err(Fault::malformed(format_args!("{what} at {address:#x} is not {alignment}-byte aligned")))
-}
-
-#[cold]
-fn stray(address: u64, access: Access, what: &str, why: &str) -> Fault {
-    Fault::new(FaultKind::Memory { address, access }, format_args!("{what} {why}"))
 }

@@ -71,6 +71,9 @@ impl Events {
         if board.is_forked() {
             return self.end(FaultReport::new(FaultKind::Forked));
         }
+        if scheduler.has_workers() && scheduler.help_on(deadline_ns, still_waiting) {
+            return;
+        }
         let ticket = self.gate.arm(u32::from(events.0) | FAULT);
         if self.fault().is_some() || !still_waiting() {
             return;

@@ -44,7 +44,7 @@ impl Addresses {
         bytes: u64,
     ) -> Result<Block> {
         // SAFETY: the caller vouches for the memory.
-        let map_at = |start: u64| unsafe { borrow(space, gpu, host, start..start + bytes, true) };
+        let map_at = |start: u64| unsafe { borrow(space, gpu, host, start, bytes, true) };
         let own = host.addr().get() as u64;
         map_at(own).or_else(|_| {
             let within_page = own % PAGE_BYTES;
@@ -65,18 +65,18 @@ pub unsafe fn alias(
     let host = NonNull::new(with_exposed_provenance_mut(block.address as usize));
     let host = host.ok_or_else(|| Error::invalid("the block has no memory"))?;
     // SAFETY: an allocation's address is that of its memory, which the caller keeps.
-    unsafe { borrow(space, gpu, host, range, writable) }
+    unsafe { borrow(space, gpu, host, range.start, range.end - range.start, writable) }
 }
 
 unsafe fn borrow(
     space: &Space,
     gpu: usize,
     host: NonNull<u8>,
-    range: Range<u64>,
+    address: u64,
+    bytes: u64,
     writable: bool,
 ) -> Result<Block> {
     space.check_gpu(gpu)?;
-    let (address, bytes) = (range.start, range.end - range.start);
     let mapping = Mapping { address, bytes, host, writable, executable: false, gpus: 1 << gpu };
     // SAFETY: both callers pass on that promise.
     unsafe { space.map(mapping) }?;

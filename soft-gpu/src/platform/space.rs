@@ -69,8 +69,7 @@ unsafe impl AddressSpace for SoftSpace {
     }
 
     unsafe fn free(&self, block: &Block) {
-        if !self.space.scheduler().board().is_forked()
-            && block.handle != foreign::RESERVED
+        if block.handle != foreign::RESERVED
             && let Some(mapping) = self.space.unmap(block.address)
             && block.handle != foreign::BORROWED
         {

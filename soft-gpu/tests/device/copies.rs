@@ -39,6 +39,7 @@ fn copies_and_fills_are_exact_at_any_alignment_across_the_end_of_the_ring() {
         ring.send(&[11 | 2 << 30, low(to & !3), high(to), 0x0403_0201, 4]);
         expected[at & !3..][..8].copy_from_slice(&[1, 2, 3, 4, 1, 2, 3, 4]);
         ring.send(&[2 << 16, u32::MAX, u32::MAX, 0]);
+        ring.send(&vec![0u32; n][..]);
         while device.step(1) != Progress::Idle {}
         assert_eq!(target.to_vec(), expected);
     }

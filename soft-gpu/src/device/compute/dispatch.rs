@@ -16,7 +16,7 @@ const MAX_UNITS: u32 = 512;
 const PRIVILEGED: u32 = 1 << 20;
 
 /// A dispatch that is ready to run.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub struct Dispatch {
     pub launch: Launch,
     pub kernel_object: u64,
@@ -40,17 +40,17 @@ pub struct Source {
     pub scratch: ScratchState,
 }
 
-#[expect(clippy::large_enum_variant, reason = "a dispatch must not allocate")]
 pub enum Plan {
-    Run(Dispatch),
+    Run,
     /// There is nothing to run.
     Skip,
     AskForScratch(QueueStatus),
 }
 
 impl Dispatch {
+    /// Becomes the dispatch of `packet`, if the plan is to run it.
     #[inline]
-    pub fn plan(view: &View, packet: &DispatchPacket, source: &Source) -> Outcome<Plan> {
+    pub fn plan(&mut self, view: &View, packet: &DispatchPacket, source: &Source) -> Outcome<Plan> {
         let (turn, setup) = (view.turn, view.turn.setup());
         let chip = &setup.chip;
         check_shape(packet, chip.lds_bytes)?;
@@ -59,7 +59,7 @@ impl Dispatch {
         let descriptor: KernelDescriptor =
             view.read(packet.kernel_object, Access::Read, "the kernel descriptor")?;
         let is_wave32 = descriptor.wave_size() == 32;
-        let mut launch = Launch {
+        self.launch = Launch {
             entry: packet.kernel_object.wrapping_add_signed(descriptor.entry_offset),
             rsrc1: descriptor.rsrc1,
             rsrc2: descriptor.rsrc2,
@@ -74,9 +74,10 @@ impl Dispatch {
             doorbell_id: setup.id,
         };
 
+        let launch = &mut self.launch;
         let scratch = match launch.private_bytes {
             0 => None,
-            _ => match Scratch::find(view, &launch, &source.scratch)? {
+            _ => match Scratch::find(view, launch, &source.scratch)? {
                 None if is_wave32 => return Ok(Plan::AskForScratch(QueueStatus::SCRATCH_WAVE32)),
                 None => return Ok(Plan::AskForScratch(QueueStatus::SCRATCH_WAVE64)),
                 found => found,
@@ -87,26 +88,19 @@ impl Dispatch {
         }
 
         check_descriptor(view, packet, &descriptor, launch.entry)?;
-        set_user_sgprs(&mut launch, &descriptor, packet, source, turn.read_index())?;
+        set_user_sgprs(launch, &descriptor, packet, source, turn.read_index())?;
 
         let (batch, max_running) = (launch.workgroups_at_once(), turn.enabled_cus());
         let resident_waves = max_running.saturating_mul(chip.waves_per_cu);
-        let mut dispatch = Self {
-            launch,
-            kernel_object: packet.kernel_object,
-            batch: batch.into(),
-            max_run: u64::MAX,
-            max_units: resident_waves
-                .div_ceil(batch * launch.waves_per_workgroup())
-                .clamp(1, MAX_UNITS),
-            max_running,
-            scratch_address: source.scratch.address,
-            scratch_stride: 0,
-        };
+        self.max_units =
+            resident_waves.div_ceil(batch * launch.waves_per_workgroup()).clamp(1, MAX_UNITS);
+        (self.batch, self.max_run, self.max_running) = (batch.into(), u64::MAX, max_running);
+        self.kernel_object = packet.kernel_object;
+        (self.scratch_address, self.scratch_stride) = (source.scratch.address, 0);
         if let Some(scratch) = &scratch {
-            dispatch.fit_into(scratch);
+            self.fit_into(scratch);
         }
-        Ok(Plan::Run(dispatch))
+        Ok(Plan::Run)
     }
 
     fn fit_into(&mut self, scratch: &Scratch) {

@@ -7,6 +7,7 @@ mod backlog;
 mod dispatch;
 mod float_mode;
 mod grid;
+mod pool;
 mod processor;
 mod signal;
 mod unit;
@@ -48,17 +49,19 @@ impl ComputeEngine {
 
     pub fn advance(&self, turn: &Turn, budget: &mut u64) -> Outcome<Progress> {
         let mut progress = Progress::Blocked;
-        let mut state = self.state.lock();
+        let Some(mut state) = self.state.lock_unless_forked(turn.scheduler().board()) else {
+            return Ok(progress);
+        };
         while *budget > 0 && turn.is_live() {
             let State { tlb, processor, grid } = &mut *state;
             if !grid.is_active() {
                 if self.was_remapped.load(Relaxed) && self.was_remapped.swap(false, Relaxed) {
                     processor.forget_queue_state();
                 }
-                match processor.next(&View::new(turn, tlb))? {
+                match processor.next(&View::new(turn, tlb), &mut grid.dispatch)? {
                     Action::Wait => break,
                     Action::Continue => {}
-                    Action::Run(dispatch) => grid.begin(dispatch)?,
+                    Action::Run => grid.begin()?,
                 }
                 progress = Progress::Worked;
                 *budget = budget.saturating_sub(PACKET_COST);
@@ -67,17 +70,21 @@ impl ComputeEngine {
                 }
             }
 
-            let Some(mut unit) = grid.claim(turn.scheduler().workers().width())? else { break };
-            let wants_help = grid.wants_help();
+            let Some(mut claim) = grid.claim(turn.runner, turn.scheduler().workers().width())?
+            else {
+                break;
+            };
             drop(state);
-            if wants_help {
-                turn.scheduler().recruit();
+            if let Some(threads) = claim.wanted {
+                turn.scheduler().recruit(turn.runner, threads);
             }
-            let run = unit.run(turn, budget)?;
+            let run =
+                claim.unit.run(turn, &mut claim.caches, claim.max_cost.min(*budget).max(1))?;
+            *budget = budget.saturating_sub(run.cost);
             state = self.state.lock();
 
             let State { tlb, processor, grid } = &mut *state;
-            grid.release(unit, &run)?;
+            grid.release(turn.runner, claim, &run)?;
             if !grid.is_active() {
                 processor.retire(&View::new(turn, tlb))?;
             }

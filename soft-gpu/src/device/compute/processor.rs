@@ -8,7 +8,7 @@ use aqueduct_core::abi::{
 };
 use aqueduct_core::{Access, FaultKind};
 use portable_atomic::Ordering::Release;
-use zerocopy::transmute;
+use zerocopy::{transmute, transmute_ref};
 
 use super::dispatch::{Dispatch, Plan, Source};
 use super::signal::Signal;
@@ -21,14 +21,13 @@ const QUEUE: &str = "the queue's amd_queue_t";
 const INACTIVE_SIGNAL: &str = "the queue's inactive signal";
 
 /// What the engine is to do next.
-#[expect(clippy::large_enum_variant, reason = "a dispatch must not allocate")]
 pub enum Action {
     /// Come back later.
     Wait,
     /// Ask again.
     Continue,
-    /// Run this, and then call [`Processor::retire`].
-    Run(Dispatch),
+    /// Run the dispatch, and then call [`Processor::retire`].
+    Run,
 }
 
 #[derive(Default)]
@@ -51,7 +50,6 @@ struct QueueCopy {
     inactive_signal: u64,
 }
 
-#[derive(Clone, Copy)]
 struct Current {
     packet: Packet,
     /// Present if the queue is being profiled.
@@ -63,26 +61,29 @@ impl Processor {
         (self.queue, self.profiling) = (None, None);
     }
 
-    pub fn next(&mut self, view: &View) -> Outcome<Action> {
+    pub fn next(&mut self, view: &View, dispatch: &mut Dispatch) -> Outcome<Action> {
         let turn = view.turn;
         if turn.read_index() >= turn.announced() || self.is_stalled(view)? {
             return Ok(Action::Wait);
         }
         let queue = self.queue(view)?;
-        let packet = match &self.current {
-            Some(current) => current.packet,
-            None => match self.fetch(view, &queue)? {
-                Some(packet) => packet,
-                None => return Ok(Action::Wait),
-            },
-        };
+        if self.current.is_none() {
+            self.fetch(view, &queue)?;
+        }
+        let Some(Current { packet, .. }) = &self.current else { return Ok(Action::Wait) };
         let is_done = match packet.header.kind() {
             Some(PacketType::KernelDispatch) => {
-                return self.dispatch(view, &queue, transmute!(packet));
+                let packet: &DispatchPacket = transmute_ref!(packet);
+                let (slot, kernel_object) = (slot_address(view), packet.kernel_object);
+                let source = Source { slot, queue: queue.address, scratch: queue.scratch };
+                let plan = dispatch
+                    .plan(view, packet, &source)
+                    .map_err(|fault| fault.in_kernel(kernel_object))?;
+                return self.follow(view, &queue, plan, kernel_object);
             }
-            Some(PacketType::BarrierAnd) => is_open(view, &transmute!(packet), true)?,
-            Some(PacketType::BarrierOr) => is_open(view, &transmute!(packet), false)?,
-            Some(PacketType::Vendor) => vendor::execute(view, packet)?,
+            Some(PacketType::BarrierAnd) => is_open(view, transmute_ref!(packet), true)?,
+            Some(PacketType::BarrierOr) => is_open(view, transmute_ref!(packet), false)?,
+            Some(PacketType::Vendor) => vendor::execute(view, *packet)?,
             _ => {
                 let kind = packet.header.0 as u8;
                 return Err(Fault::malformed(format_args!("a GPU runs no packet of type {kind}")));
@@ -102,15 +103,18 @@ impl Processor {
         }
     }
 
-    fn fetch(&mut self, view: &View, queue: &QueueCopy) -> Outcome<Option<Packet>> {
+    /// Makes the next packet the current one, if it has been published.
+    fn fetch(&mut self, view: &View, queue: &QueueCopy) -> Outcome {
         let slot = slot_address(view);
         let first_word = view.load32(slot, Access::Execute, RING)?;
-        let header = Header(first_word as u16);
-        if header.kind() == Some(PacketType::Invalid) {
-            return Ok(None);
+        if Header(first_word as u16).kind() == Some(PacketType::Invalid) {
+            return Ok(());
         }
-        let packet = Packet { header, ..view.read(slot, Access::Execute, RING)? };
-        view.turn.observe(Seen::Aql(&packet));
+        let words: [u64; PACKET_BYTES / 8] = view.read(slot, Access::Execute, RING)?;
+        let Current { packet, start_tick } =
+            self.current.insert(Current { packet: transmute!(words), start_tick: None });
+        let header = packet.header;
+        view.turn.observe(Seen::Aql(packet));
         require!(header.is_well_formed(), PACKET_FORMAT, "{:#06x} is no packet header", header.0);
 
         let profiling = match self.profiling {
@@ -120,23 +124,19 @@ impl Processor {
         if header.kind() == Some(PacketType::KernelDispatch) {
             self.profiling = Some(profiling);
         }
-        let start_tick = (profiling && packet.completion_signal != 0).then(|| view.turn.ticks());
-        self.current = Some(Current { packet, start_tick });
-        Ok(Some(packet))
+        *start_tick = (profiling && packet.completion_signal != 0).then(|| view.turn.ticks());
+        Ok(())
     }
 
-    fn dispatch(
+    fn follow(
         &mut self,
         view: &View,
         queue: &QueueCopy,
-        packet: DispatchPacket,
+        plan: Plan,
+        kernel_object: u64,
     ) -> Outcome<Action> {
-        let source =
-            Source { slot: slot_address(view), queue: queue.address, scratch: queue.scratch };
-        match Dispatch::plan(view, &packet, &source)
-            .map_err(|f| f.in_kernel(packet.kernel_object))?
-        {
-            Plan::Run(dispatch) => Ok(Action::Run(dispatch)),
+        match plan {
+            Plan::Run => Ok(Action::Run),
             Plan::Skip => self.retire(view).map(|()| Action::Continue),
             Plan::AskForScratch(status) if queue.inactive_signal != 0 => {
                 // The host may edit the packet meanwhile, so it is fetched again.
@@ -145,16 +145,19 @@ impl Processor {
             }
             Plan::AskForScratch(_) => {
                 let detail = "the queue has too little scratch, and no signal to ask for more";
-                Err(Fault::new(FaultKind::Scratch, detail).in_kernel(packet.kernel_object))
+                Err(Fault::new(FaultKind::Scratch, detail).in_kernel(kernel_object))
             }
         }
     }
 
     /// Frees the current packet's slot and completes its signal.
     pub fn retire(&mut self, view: &View) -> Outcome {
-        let Some(Current { packet, start_tick }) = self.current.take() else { return Ok(()) };
-        let turn = view.turn;
+        let Some(Current { ref packet, start_tick }) = self.current else { return Ok(()) };
+        let (turn, as_dispatch): (_, &DispatchPacket) = (view.turn, transmute_ref!(packet));
+        let used_scratch = packet.header.kind() == Some(PacketType::KernelDispatch)
+            && as_dispatch.private_segment_size != 0;
         let signal = Signal::new(view, packet.completion_signal, "the completion signal")?;
+        self.current = None;
         view.writable32(slot_address(view), RING)?.store(Header::INVALID.0.into(), Release);
         turn.finish_up_to(view, turn.read_index() + 1)?;
         if let Some(signal) = signal {
@@ -164,9 +167,7 @@ impl Processor {
             signal.decrement()?;
         }
 
-        let as_dispatch: DispatchPacket = transmute!(packet);
-        if packet.header.kind() == Some(PacketType::KernelDispatch)
-            && as_dispatch.private_segment_size != 0
+        if used_scratch
             && self.queue(view)?.properties(view)?.contains(QueueProperties::USE_SCRATCH_ONCE)
         {
             self.stall(view, QueueStatus::SCRATCH_RELEASED)?;

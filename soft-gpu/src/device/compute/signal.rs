@@ -2,10 +2,9 @@
 
 use core::mem::offset_of;
 
-use aqueduct_core::Access;
 use aqueduct_core::abi::AmdSignal;
 use portable_atomic::AtomicU64;
-use portable_atomic::Ordering::{Relaxed, Release, SeqCst};
+use portable_atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use crate::device::driver::{Outcome, require};
 use crate::device::view::{View, check_alignment};
@@ -30,21 +29,19 @@ impl<'a> Signal<'a> {
         Ok(Some(Self { view, handle, what }))
     }
 
-    fn address(&self, offset: usize) -> u64 {
-        self.handle + offset as u64
-    }
-
-    fn field(&self, offset: usize) -> Outcome<&'a AtomicU64> {
-        self.view.writable64(self.address(offset), self.what)
+    #[inline(always)]
+    fn words(&self) -> Outcome<&'a [AtomicU64]> {
+        self.view.writable(self.handle, size_of::<AmdSignal>() as u64 / 8, self.what)
     }
 
     pub fn value(&self) -> Outcome<i64> {
-        Ok(self.view.load64(self.address(offset_of!(AmdSignal, value)), self.what)? as i64)
+        Ok(self.view.load64(self.handle + offset_of!(AmdSignal, value) as u64, self.what)? as i64)
     }
 
     pub fn stamp(&self, start_tick: u64, end_tick: u64) -> Outcome {
-        self.field(offset_of!(AmdSignal, start_tick))?.store(start_tick, Relaxed);
-        self.field(offset_of!(AmdSignal, end_tick))?.store(end_tick, Relaxed);
+        let words = self.words()?;
+        words[offset_of!(AmdSignal, start_tick) / 8].store(start_tick, Relaxed);
+        words[offset_of!(AmdSignal, end_tick) / 8].store(end_tick, Relaxed);
         Ok(())
     }
 
@@ -58,12 +55,11 @@ impl<'a> Signal<'a> {
 
     #[inline]
     fn update(&self, change: impl FnOnce(&AtomicU64)) -> Outcome {
-        let Self { view, what, .. } = *self;
+        let (view, words) = (self.view, self.words()?);
         // Read first, since the host may recycle the signal as soon as its value changes.
-        let mailbox = view.load64(self.address(offset_of!(AmdSignal, event_mailbox)), what)?;
-        let event =
-            view.load32(self.address(offset_of!(AmdSignal, event_id)), Access::Read, what)?;
-        change(self.field(offset_of!(AmdSignal, value))?);
+        let mailbox = words[offset_of!(AmdSignal, event_mailbox) / 8].load(Acquire);
+        let event = words[offset_of!(AmdSignal, event_id) / 8].load(Acquire) as u32;
+        change(&words[offset_of!(AmdSignal, value) / 8]);
         if mailbox != 0 {
             view.writable64(mailbox, "a signal's event mailbox")?.store(event.into(), Release);
             view.turn.interrupt(event);

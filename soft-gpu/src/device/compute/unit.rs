@@ -21,9 +21,14 @@ pub struct Unit {
     launch: Launch,
     kernel_object: u64,
     scratch: u64,
-    /// Workgroups to start in the next run, and the most that this run may cost.
-    assigned: Option<(Range<u64>, u64)>,
+    /// Workgroups to start in the next run.
+    assigned: Option<Range<u64>>,
     executor: ComputeUnit,
+}
+
+/// What a thread runs any unit through. Decoded code can be large, so a suspended unit has none.
+#[derive(Default)]
+pub struct Caches {
     code: CodeCache,
     code_version: u64,
     tlb: Tlb,
@@ -47,34 +52,37 @@ impl Unit {
         self.scratch = dispatch.scratch_address + dispatch.scratch_stride * u64::from(place);
     }
 
-    pub fn assign(&mut self, workgroups: Range<u64>, max_cost: u64) {
-        (self.assigned, self.unfinished_for) = (Some((workgroups, max_cost)), 0);
+    pub fn assign(&mut self, workgroups: Range<u64>) {
+        (self.assigned, self.unfinished_for) = (Some(workgroups), 0);
     }
 
-    pub fn run(&mut self, turn: &Turn, budget: &mut u64) -> Outcome<Run> {
+    pub fn run(&mut self, turn: &Turn, caches: &mut Caches, allowance: u64) -> Outcome<Run> {
+        let Caches { code, code_version, tlb } = caches;
         let version = turn.visit.code_version();
-        if core::mem::replace(&mut self.code_version, version) != version {
-            self.code.clear();
+        if core::mem::replace(code_version, version) != version {
+            code.clear();
         }
-        let (mut assigned, mut allowance) = (0, (*budget).max(1));
-        if let Some((workgroups, max_cost)) = self.assigned.take() {
-            (assigned, allowance) = (workgroups.end - workgroups.start, allowance.min(max_cost));
+        let mut assigned = 0;
+        if let Some(workgroups) = self.assigned.take() {
+            assigned = workgroups.end - workgroups.start;
             self.trade_if_shared(turn);
             self.executor.start(&self.launch, workgroups, self.scratch).map_err(|error| {
                 Fault::new(FaultKind::DeviceLost, error).in_kernel(self.kernel_object)
             })?;
         }
 
-        let view = View::new(turn, &self.tlb);
+        let view = View::new(turn, tlb);
         let mut left = allowance;
-        let stop = with_default_float_mode(|| self.executor.run(&mut self.code, &view, &mut left));
+        let mut stop = with_default_float_mode(|| self.executor.run(code, &view, &mut left));
         if let Stop::Fault(fault) = &stop {
             return Err(describe(&view, fault).in_kernel(self.kernel_object));
         }
         let cost = allowance.saturating_sub(left).max(1);
-        *budget = budget.saturating_sub(cost);
         let not_begun = self.executor.take_waiting();
         let begun = assigned.saturating_sub(not_begun.end.saturating_sub(not_begun.start));
+        if stop == Stop::OutOfBudget && self.executor.is_idle() {
+            stop = Stop::Finished;
+        }
         if stop == Stop::Finished {
             self.trade_if_shared(turn);
         }

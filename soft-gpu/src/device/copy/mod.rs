@@ -15,6 +15,8 @@ use crate::sync::Mutex;
 
 /// What a packet takes from the budget, in wave instructions.
 const PACKET_COST: u64 = 20;
+/// The most no-ops that count as one packet.
+const MAX_PADDING_WORDS: u64 = 64;
 
 #[derive(Default)]
 pub struct CopyEngine(Mutex<State>);
@@ -22,29 +24,28 @@ pub struct CopyEngine(Mutex<State>);
 #[derive(Default)]
 struct State {
     tlb: Tlb,
-    /// The command under way, and its packet's size in bytes.
-    current: Option<(Command, u64)>,
+    command: Command,
+    /// The size of its packet, or 0 if no command is under way.
+    bytes: u64,
 }
 
 impl CopyEngine {
     pub fn advance(&self, turn: &Turn, budget: &mut u64) -> Outcome<Progress> {
         let mut progress = Progress::Blocked;
         let Some(mut state) = self.0.try_lock() else { return Ok(progress) };
-        let State { tlb, current } = &mut *state;
+        let State { tlb, command, bytes } = &mut *state;
         let view = View::new(turn, tlb);
         while *budget > 0 && turn.is_live() && turn.read_index() < turn.announced() {
-            let (command, bytes) = match current {
-                Some(current) => current,
-                None => current.insert(fetch(&view)?),
-            };
+            if *bytes == 0 {
+                *bytes = fetch(&view, command)?;
+            }
             let is_done = execute(&view, command, budget)?;
             if !is_done && matches!(command, Command::Poll { .. }) {
                 break;
             }
             progress = Progress::Worked;
             if is_done {
-                turn.finish_up_to(&view, turn.read_index() + *bytes)?;
-                *current = None;
+                turn.finish_up_to(&view, turn.read_index() + core::mem::take(bytes))?;
                 *budget = budget.saturating_sub(PACKET_COST);
             }
         }
@@ -52,7 +53,9 @@ impl CopyEngine {
     }
 }
 
-fn fetch(view: &View) -> Outcome<(Command, u64)> {
+/// Makes `command` that of the next packet, and returns the packet's size.
+fn fetch(view: &View, command: &mut Command) -> Outcome<u64> {
+    *command = Command::Nothing;
     let (turn, setup) = (view.turn, view.turn.setup());
     let (start, end) = (turn.read_index(), turn.announced());
     require!(
@@ -64,23 +67,27 @@ fn fetch(view: &View) -> Outcome<(Command, u64)> {
     let written = view.load64(setup.write_index, "the queue's write index")?;
     require!(end <= written, PACKET_FORMAT, "SDMA doorbell {end} is past write index {written}");
 
-    let word = |index: usize| {
-        let offset = start.wrapping_add(index as u64 * 4) & (setup.ring_bytes - 1);
-        view.load32(setup.ring + offset, Access::Execute, "the SDMA ring")
-    };
+    let ring = view.ring(setup.ring, setup.ring_bytes, "the SDMA ring")?;
+    let word = |index: usize| ring(start.wrapping_add(index as u64 * 4));
+    // Producers pad with zeros, each a no-op of its own.
+    let announced = ((end - start) / 4).min(MAX_PADDING_WORDS) as usize;
+    let zeros = (0..announced).take_while(|&index| word(index) == 0).count();
+    if zeros > 0 {
+        return Ok(zeros as u64 * 4);
+    }
     let mut words = [0; MAX_WORDS];
-    words[0] = word(0)?;
+    words[0] = word(0);
     let length = packet::length(words[0])?;
     let bytes = length as u64 * 4;
     require!(bytes <= end - start, PACKET_FORMAT, "the doorbell cuts an SDMA packet short");
     if packet::is_nop(words[0]) {
-        return Ok((Command::Nothing, bytes));
+        return Ok(bytes);
     }
     for (index, slot) in words.iter_mut().enumerate().take(length).skip(1) {
-        *slot = word(index)?;
+        *slot = word(index);
     }
     turn.observe(Seen::Sdma(&words[..length]));
-    Ok((Command::decode(&words, setup.chip.gfx)?, bytes))
+    command.decode(&words, setup.chip.gfx).map(|()| bytes)
 }
 
 /// Returns whether the command has finished.

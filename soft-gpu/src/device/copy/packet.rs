@@ -16,14 +16,31 @@ pub const MAX_WORDS: usize = 13;
 
 type Words = [u32; MAX_WORDS];
 
+#[derive(Default)]
 pub enum Command {
+    #[default]
     Nothing,
     Transfer(Transfer),
-    Poll { address: u64, mask: u32, value: u32, holds: fn(Ordering) -> bool },
-    Fence { address: u64, value: u32 },
-    Add { address: u64, value: u64 },
-    Timestamp { address: u64 },
-    Interrupt { event_id: u32 },
+    Poll {
+        address: u64,
+        mask: u32,
+        value: u32,
+        holds: fn(Ordering) -> bool,
+    },
+    Fence {
+        address: u64,
+        value: u32,
+    },
+    Add {
+        address: u64,
+        value: u64,
+    },
+    Timestamp {
+        address: u64,
+    },
+    Interrupt {
+        event_id: u32,
+    },
 }
 
 pub fn is_nop(header: u32) -> bool {
@@ -56,14 +73,16 @@ fn bits(word: u32, first: u32, count: u32) -> u64 {
     u64::from(word >> first) & ((1 << count) - 1)
 }
 
+#[inline(always)]
 fn parse<T: FromBytes>(words: &Words) -> Outcome<T> {
     T::read_from_prefix(words.as_bytes()).map(|(packet, _)| packet).map_err(|_| unknown(words[0]))
 }
 
 impl Command {
-    pub fn decode(words: &Words, gfx: Gfx) -> Outcome<Self> {
+    /// Becomes what `words` say. Returning a command would cost more in copies than running it.
+    pub fn decode(&mut self, words: &Words, gfx: Gfx) -> Outcome {
         let header = words[0];
-        Ok(match header & 0xffff {
+        *self = match header & 0xffff {
             Copy::OPCODE => Self::Transfer(copy(parse(words)?, gfx)?),
             COPY_BOX => Self::Transfer(copy_box(words, gfx)?),
             Fill::OPCODE => Self::Transfer(fill(parse(words)?)?),
@@ -83,10 +102,12 @@ impl Command {
             // Memory is coherent here.
             CacheRequest::OPCODE if gfx.major >= 10 => Self::Nothing,
             _ => return Err(unknown(header)),
-        })
+        };
+        Ok(())
     }
 }
 
+#[inline(always)]
 fn copy(packet: Copy, gfx: Gfx) -> Outcome<Transfer> {
     let Copy { count, parameters, source, destination, .. } = packet;
     // SDMA 4.4 and 5.2 widened the count. Earlier engines would drop its high bits.
@@ -140,6 +161,7 @@ fn fill(packet: Fill) -> Outcome<Transfer> {
     Ok(Transfer::new(Source::Word(word), Side::flat(destination), [bytes.into(), 1, 1]))
 }
 
+#[inline(always)]
 fn poll(packet: Poll) -> Outcome<Command> {
     let Poll { header, address, value, mask, timing } = packet;
     if packet == Poll::HDP_FLUSH {
