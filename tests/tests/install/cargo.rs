@@ -47,7 +47,8 @@ impl User {
         let preamble = r#"
             PATH=$CARGO_INSTALL_ROOT/bin:$PATH
             cargo() {
-                [[ $1 != install ]] || set -- "$@" --config "$CARGO_INSTALL_ROOT/quick.toml"
+                [[ $1 != install ]] || set -- "$@" --config "$CARGO_INSTALL_ROOT/quick.toml" \
+                    --target-dir "$CARGO_INSTALL_ROOT/built"
                 command cargo "$@"
             }"#;
         let mut shell = shell(&self.scratch, &format!("{preamble}\n{script}"));
