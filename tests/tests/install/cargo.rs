@@ -32,12 +32,15 @@ impl User {
             git init -q && git add --all
             git -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false commit -qm all
             git rev-parse --short=12 HEAD"#;
-        let commit = shell(&scratch, snapshot).succeeds().trim().into();
+        let commit = shell(&scratch, snapshot).succeeds().trim().to_owned();
 
         // To save minutes, an install reuses our build of wasmtime and does not optimise the rest.
+        // Cargo would then take an older commit's crates for this one's, unless their profiles differ.
+        let units = u32::from_str_radix(&commit[..7], 16).unwrap() + 1;
         let mut quick = format!("build.build-dir = {:?}\n", binary().ancestors().nth(2).unwrap());
         for name in LIBRARIES.iter().chain(&["wasm"]) {
-            quick += &format!("profile.release.package.aqueduct-{name}.opt-level = 0\n");
+            let profile = format!("{{ opt-level = 0, codegen-units = {units} }}");
+            quick += &format!("profile.release.package.aqueduct-{name} = {profile}\n");
         }
         scratch.write("quick.toml", quick);
         Self { scratch, commit }
