@@ -11,6 +11,8 @@ use crate::memory::Allocator;
 use crate::platform::{AddressSpace, DeviceInfo};
 use crate::{ContextOptions, FaultKind, Machine, Result};
 
+const PAUSES_PER_ATTEMPT: u32 = 32;
+
 /// A mutex that [`Space::lock`] takes, so that waiting for it goes through the platform.
 #[derive(Default)]
 pub(crate) struct Lock<T>(SpinMutex<T>);
@@ -74,7 +76,12 @@ impl Space {
     /// first checked for a fault.
     #[inline]
     pub fn lock<'a, T>(&self, lock: &'a Lock<T>) -> SpinMutexGuard<'a, T> {
-        self.spin(|| lock.try_lock())
+        lock.try_lock().unwrap_or_else(|| self.contend(lock))
+    }
+
+    #[cold]
+    fn contend<'a, T>(&self, lock: &'a Lock<T>) -> SpinMutexGuard<'a, T> {
+        self.spin(|| if lock.0.is_locked() { None } else { lock.try_lock() })
     }
 
     /// Waits for another thread of the host that is in the middle of a short step.
@@ -85,8 +92,10 @@ impl Space {
             if let Some(outcome) = attempt() {
                 return outcome;
             }
+            // Each attempt takes cache lines from the thread that is making progress.
+            (0..PAUSES_PER_ATTEMPT).for_each(|_| core::hint::spin_loop());
             self.port.relax(round);
-            round = round.saturating_add(1);
+            round = round.saturating_add(PAUSES_PER_ATTEMPT);
         }
     }
 

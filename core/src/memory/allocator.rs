@@ -18,7 +18,7 @@ pub(crate) struct Allocator {
     slabs: Lock<Slabs>,
     reserved: AtomicU64,
     limit: u64,
-    idle_limit: u64,
+    pub(super) idle_limit: u64,
     trust: Trust,
     shares_blocks: bool,
 }

@@ -1,4 +1,4 @@
-//! Dropped resources: those that work still uses, and a few signals to hand out again.
+//! Dropped resources: those that work still uses, and signals to hand out again.
 
 use triomphe::UniqueArc;
 
@@ -11,8 +11,8 @@ use crate::sync::{AtomicBool, Ordering::Relaxed};
 /// How many graves a call looks at on average, beyond those that it frees.
 const CHECKS_PER_CALL: usize = 4;
 
-/// Enough for the timings and copies of a busy queue, in 16 KiB of GPU memory.
-const SPARE_SIGNALS: usize = 256;
+/// A context keeps one spare signal for each so many bytes that it may cache. One takes a quarter.
+const CACHE_BYTES_PER_SPARE: u64 = 1024;
 
 #[derive(Default)]
 pub(crate) struct Graveyard {
@@ -68,7 +68,7 @@ impl Graveyard {
         if allocation.role == Role::Signal
             && allocation.extent.bytes == size_of::<AmdSignal>() as u64
             && let mut spares = state.space.lock(&self.spare_signals)
-            && spares.len < SPARE_SIGNALS
+            && (spares.len as u64) < state.space.allocator.idle_limit / CACHE_BYTES_PER_SPARE
         {
             spares.bury(resource);
         }

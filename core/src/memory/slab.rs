@@ -63,8 +63,8 @@ impl KeyAdapter<'_> for ByAddress {
 pub(super) type Released = RBTree<ByAddress>;
 
 impl Slab {
-    fn capacity(&self) -> u64 {
-        self.block.bytes / self.class.cell_bytes
+    fn is_full(&self, used: u64) -> bool {
+        (used + 1) * self.class.cell_bytes > self.block.bytes
     }
 
     fn cell_address(&self, index: usize) -> u64 {
@@ -78,13 +78,13 @@ impl Slab {
     /// The part of the block that starts at `address`, as if it were a block.
     #[inline]
     fn extent(&self, address: u64, bytes: u64, zeroed: bool) -> Block {
-        // SAFETY: both callers pass an address within the block.
+        // SAFETY: every caller passes an address within the block.
         let at = |host: NonNull<u8>| unsafe { host.add((address - self.block.address) as usize) };
         Block { address, bytes, host: self.block.host.map(at), zeroed, ..self.block }
     }
 
-    #[inline]
-    fn claim(&self, bytes: u64, role: Role) -> Result<Block> {
+    /// Takes a cell, and returns its address and whether it holds zeros.
+    fn claim(&self, bytes: u64, role: Role) -> Result<(u64, bool)> {
         let cells = &mut *self.cells.borrow_mut();
         let used = Cell::Used { bytes, role, label: Text::default() };
         let (index, zeroed) = match cells.first_free {
@@ -103,7 +103,7 @@ impl Slab {
             }
         };
         cells.used += 1;
-        Ok(self.extent(self.cell_address(index), bytes, zeroed))
+        Ok((self.cell_address(index), zeroed))
     }
 
     fn describe(&self, index: usize) -> Option<AllocationInfo> {
@@ -142,16 +142,16 @@ impl Slabs {
         let Some(slab) = shelf.open.last().and_then(|address| self.all.find(address).get()) else {
             return Ok(None);
         };
-        let claim = slab.claim(bytes, role)?;
+        let (address, zeroed) = slab.claim(bytes, role)?;
         let used = slab.cells.borrow().used;
         if used == 1 {
             self.idle_bytes -= slab.block.bytes;
         }
-        if used == slab.capacity() {
+        if slab.is_full(used) {
             shelf.open.pop();
         }
         self.used_bytes += bytes;
-        Ok(Some(claim))
+        Ok(Some(slab.extent(address, bytes, zeroed)))
     }
 
     /// Makes a slab of `block` and takes its first cell. On failure the block is the caller's.
@@ -167,13 +167,14 @@ impl Slabs {
         let cells = Cells { touched: Vec::new(), first_free: None, used: 0, mapped_devices };
         let link = RBTreeLink::new();
         let slab = heap::boxed(Slab { link, block, class, reusable, cells: cells.into() })?;
-        let claim = slab.claim(bytes, role)?;
+        let (address, zeroed) = slab.claim(bytes, role)?;
+        let claim = slab.extent(address, bytes, zeroed);
         if reusable {
             self.shelves.try_reserve(1)?;
             #[expect(clippy::disallowed_methods, reason = "reserved above")]
             let shelf = self.shelves.entry(class).or_default();
             shelf.open.try_reserve(shelf.count + 1 - shelf.open.len())?;
-            if slab.capacity() > 1 {
+            if !slab.is_full(1) {
                 shelf.open.try_push(block.address)?;
             }
             shelf.count += 1;
@@ -196,7 +197,7 @@ impl Slabs {
         if let Cell::Used { bytes, .. } = core::mem::replace(&mut cells.touched[index], free) {
             self.used_bytes -= bytes;
         }
-        let was_full = cells.used == slab.capacity();
+        let was_full = slab.is_full(cells.used);
         cells.used -= 1;
         let empty = cells.used == 0;
         drop(cells);
