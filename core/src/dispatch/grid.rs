@@ -79,12 +79,12 @@ impl Grid {
                 "the grid {items:?} or the workgroup {workgroup:?} is empty"
             ));
         }
-        let size = workgroup.iter().map(|size| u128::from(*size)).product::<u128>();
+        let size = workgroup.iter().copied().fold(1, u32::saturating_mul);
         let limit = kernel.max_flat_workgroup_size.min(MAX_WORKGROUP);
-        if size > limit.into() {
+        if size > limit {
             let whose = if limit == MAX_WORKGROUP { "the device's" } else { "its" };
             return refuse(format_args!(
-                "a workgroup of {size} work-items is beyond {whose} limit of {limit}"
+                "the workgroup {workgroup:?} is beyond {whose} limit of {limit} work-items"
             ));
         }
         if let Some(required) = kernel.required_workgroup_size.filter(|size| size != workgroup) {

@@ -85,13 +85,6 @@ pub struct MemoryUsage {
     pub reserved_bytes: u64,
 }
 
-impl MemoryUsage {
-    /// What is held of the platform but not in use.
-    pub fn free_bytes(&self) -> u64 {
-        self.reserved_bytes.saturating_sub(self.used_bytes)
-    }
-}
-
 /// A kind of memory that a device can allocate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -68,25 +68,24 @@ impl<'a, T: Element> View<'a, T> {
     /// A range of these elements.
     #[inline]
     pub fn view(&self, range: impl RangeBounds<usize>) -> Result<Self> {
-        // Wider than `usize`, so that no bound can overflow.
         let start = match range.start_bound() {
-            Bound::Included(&start) => start as u128,
-            Bound::Excluded(&start) => start as u128 + 1,
+            Bound::Included(&start) => start,
+            Bound::Excluded(&start) => start.saturating_add(1),
             Bound::Unbounded => 0,
         };
         let end = match range.end_bound() {
-            Bound::Included(&end) => end as u128 + 1,
-            Bound::Excluded(&end) => end as u128,
-            Bound::Unbounded => self.len as u128,
+            Bound::Included(&end) => end.saturating_add(1),
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => self.len,
         };
-        if start > end || end > self.len as u128 {
+        if start > end || end > self.len {
             return Err(Error::invalid(format_args!(
                 "the range {start}..{end} is outside a buffer of {} elements",
                 self.len
             )));
         }
-        let offset = self.offset + start as usize * size_of::<T>();
-        Ok(Self { offset, len: (end - start) as usize, ..*self })
+        let offset = self.offset + start * size_of::<T>();
+        Ok(Self { offset, len: end - start, ..*self })
     }
 
     /// Waits for the work that uses the buffer, then copies the range into `out`.
