@@ -210,6 +210,10 @@ fn a_signal_outlives_the_later_of_two_uses_that_race() {
     check(2, |gpu| {
         let (queue, mut server) = used_ring(&gpu);
         let [shared, open, shut] = [0, 0, 1].map(|value| gpu.signal(value).unwrap());
+        // A first use takes a spin lock, whose ordering loom cannot see.
+        let first_use = queue.wait_for_all(&[&shared]).unwrap();
+        server.serve(None, drop).unwrap();
+        queue.wait(first_use, None).unwrap();
         let other = spawn({
             let (queue, shared) = (queue.clone(), shared.clone());
             move || queue.wait_for_all(&[&shared, &open]).unwrap()
