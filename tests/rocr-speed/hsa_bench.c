@@ -7,7 +7,8 @@
  * nullkfd and is "-" without it. A code object must hold kernels k0, k1, ...
  * that are empty and take no arguments. HSA_BENCH_ONLY=text keeps only the
  * timed rows whose name contains the text. Every status and result is checked,
- * so that a library cannot win by failing.
+ * so that a library cannot win by failing. Rows named limit_* do a call's
+ * unavoidable work without the library, and so show the machine's limit.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -215,6 +216,25 @@ static uint64_t timestamp(void) {
   return t;
 }
 
+static int64_t word;
+__attribute__((noinline)) static void fenced_store(int64_t value) {
+  __builtin_ia32_sfence();
+  __atomic_store_n(&word, value, __ATOMIC_RELEASE);
+}
+__attribute__((noinline)) static int64_t fenced_load(void) {
+  int64_t value = __atomic_load_n(&word, __ATOMIC_ACQUIRE);
+  __builtin_ia32_lfence();
+  return value;
+}
+
+static void bench_limits(void) {
+  struct timespec t;
+  BENCH("limit_signal_store", fenced_store(0));
+  BENCH("limit_signal_load", MUST(fenced_load() == 0));
+  BENCH("limit_system_timestamp", clock_gettime(CLOCK_BOOTTIME, &t));
+  BENCH("limit_enqueue_dispatch", __atomic_fetch_add(&word, 1, __ATOMIC_RELAXED); fenced_store(i));
+}
+
 /* ---- Memory ------------------------------------------------------------ */
 
 static void bench_memory(void) {
@@ -379,6 +399,8 @@ static void bench_dispatch(const char *path) {
   if (wanted("enqueue_dispatch")) report("enqueue_dispatch", samples);
 
   BENCH("dispatch_round_trip_interrupt", round_trip(q, kernel, done, HSA_WAIT_STATE_BLOCKED));
+  BENCH("limit_dispatch_round_trip", hsa.signal_store_screlease(done, 1); dispatch(q, kernel, done);
+        while (__atomic_load_n((int64_t *)done.handle + 1, __ATOMIC_RELAXED)) __builtin_ia32_pause());
   BENCH("dispatch_round_trip_gpu_only", round_trip(q, kernel, polled, HSA_WAIT_STATE_ACTIVE));
 
   hsa_amd_profiling_dispatch_time_t when;
@@ -427,6 +449,7 @@ int main(int argc, char **argv) {
 
   bench_signals();
   BENCH("system_timestamp", timestamp());
+  bench_limits();
   bench_memory();
   BENCH("queue_create+destroy", OK(queue_destroy(new_queue())));
   for (int k = 2; k < argc; k++) bench_loader(argv[k]);

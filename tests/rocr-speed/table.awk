@@ -28,7 +28,7 @@ END {
         peer = name == "replayed_dispatch" ? "enqueue_dispatch" : name
         if (!count["rocr", peer]) continue
         row(name, median("rocr", peer), median("ours", name), ioctls("rocr", peer), ioctls("ours", name))
-        if (ioctls("ours", name) == "-") continue
+        if (ioctls("ours", name) == "-" || name ~ /^limit_/) continue
         logs += log(median("rocr", name) / median("ours", name))
         timed++
     }
