@@ -19,7 +19,7 @@ use crate::device::workers::Runner;
 
 /// Work of fewer wave instructions than this is done sooner by one thread than by two.
 const WORTH_SHARING: u64 = 4_000;
-/// A dispatch first runs alone for this many, which tells what the rest will cost.
+/// A kernel of unknown cost first runs alone for this many, which tells what the rest will cost.
 const TRIAL_BUDGET: u64 = 2_000;
 /// Shared runs are sized to take at most about this many.
 const RUN_BUDGET: u64 = 50_000;
@@ -46,6 +46,10 @@ pub struct Grid {
     /// The workgroups that have begun, and the wave instructions that they have run so far.
     begun: u64,
     spent: u64,
+    /// The kernel that they belong to.
+    kernel_object: u64,
+    /// What a workgroup cost in the last dispatch, if that was of the same kernel; otherwise 0.
+    expected: u64,
     /// The units that have served this dispatch. Each has its own part of the scratch memory.
     joined: u32,
     running: u32,
@@ -69,6 +73,8 @@ impl Grid {
 
     pub fn begin(&mut self) -> Result<()> {
         self.serial += 1;
+        let last_kernel = core::mem::replace(&mut self.kernel_object, self.dispatch.kernel_object);
+        self.expected = if last_kernel == self.kernel_object { self.cost_each() } else { 0 };
         (self.begun, self.spent, self.joined, self.admit) = (0, 0, 0, false);
         self.backlog.put(0..self.dispatch.launch.workgroup_count())
     }
@@ -86,7 +92,7 @@ impl Grid {
 
     /// What a workgroup has cost on average, counting those that have not finished.
     fn cost_each(&self) -> u64 {
-        self.spent.div_ceil(self.begun.max(1))
+        if self.begun == 0 { self.expected } else { self.spent.div_ceil(self.begun) }
     }
 
     /// Finds work for `runner`, on a machine that runs `threads` at a time.
@@ -215,6 +221,18 @@ mod tests {
             let trial = grid.claim(Runner::Caller, 2).unwrap().unwrap();
             assert_eq!(trial.wanted, None);
             grid.release(Runner::Caller, trial, &run(Stop::Finished, cost_each)).unwrap();
+            assert_eq!(grid.claim(Runner::Caller, 2).unwrap().unwrap().wanted.is_some(), calls);
+        }
+    }
+
+    #[test]
+    fn a_kernel_that_was_long_last_time_is_shared_at_once() {
+        for (kernel_object, calls) in [(0, true), (64, false)] {
+            let mut grid = grid(1, 8);
+            let claim = grid.claim(Runner::Caller, 2).unwrap().unwrap();
+            grid.release(Runner::Caller, claim, &run(Stop::Finished, 1000)).unwrap();
+            (grid.dispatch.kernel_object, grid.dispatch.launch.grid[0]) = (kernel_object, 100);
+            grid.begin().unwrap();
             assert_eq!(grid.claim(Runner::Caller, 2).unwrap().unwrap().wanted.is_some(), calls);
         }
     }
