@@ -119,3 +119,27 @@ impl Gate {
         wanted
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Child;
+
+    impl Board for Child {
+        fn now_ns(&self) -> u64 {
+            0
+        }
+
+        fn is_forked(&self) -> bool {
+            true
+        }
+    }
+
+    #[test]
+    fn a_forked_child_takes_a_free_lock_and_gives_up_on_a_held_one() {
+        let lock = Mutex::new(());
+        let held = lock.lock_unless_forked(&Child);
+        assert!(held.is_some() && lock.lock_unless_forked(&Child).is_none());
+    }
+}
