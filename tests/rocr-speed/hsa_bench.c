@@ -121,33 +121,6 @@ static long process_status(const char *key) {
 
 /* ---- Start-up ---------------------------------------------------------- */
 
-/* Each sample is a new process, since a runtime may keep state past shut-down. */
-static void bench_cold_start(const char *path) {
-  const char *names[] = {"cold_dlopen", "cold_init", "cold_shutdown", "cold_init+shutdown"};
-  if (!wanted(names[0]) && !wanted(names[1]) && !wanted(names[2]) && !wanted(names[3])) return;
-  struct cost(*rows)[SAMPLES] = mmap(0, 4 * sizeof *rows, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  MUST(rows != MAP_FAILED);
-  for (int s = 0, status; s < SAMPLES; s++) {
-    pid_t child = fork();
-    if (!child) {
-      struct cost t0 = stamp();
-      open_library(path);
-      rows[0][s] = since(t0, 1);
-      struct cost t1 = stamp();
-      OK(init());
-      rows[1][s] = since(t1, 1);
-      struct cost t2 = stamp();
-      OK(shut_down());
-      rows[2][s] = since(t2, 1);
-      rows[3][s] = since(t1, 1);
-      _exit(0);
-    }
-    MUST(child > 0 && waitpid(child, &status, 0) == child && status == 0);
-  }
-  for (int r = 0; r < 4; r++)
-    if (wanted(names[r])) report(names[r], rows[r]);
-}
-
 static hsa_agent_t cpu, gpu;
 static hsa_amd_memory_pool_t host_pool, vram_pool;
 
@@ -170,6 +143,50 @@ static hsa_status_t note_pool(hsa_amd_memory_pool_t pool, void *out) {
   OK(amd_memory_pool_get_info(pool, HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS, &flags));
   if (flags & want) *(hsa_amd_memory_pool_t *)out = pool;
   return HSA_STATUS_SUCCESS;
+}
+
+/* Finds the pools, and brings about whatever set-up a runtime left undone in init. */
+static void first_use(void) {
+  hsa_signal_t s;
+  void *p;
+  OK(iterate_agents(note_agent, 0));
+  MUST(cpu.handle && gpu.handle);
+  OK(amd_agent_iterate_memory_pools(cpu, note_pool, &host_pool));
+  OK(amd_agent_iterate_memory_pools(gpu, note_pool, &vram_pool));
+  MUST(host_pool.handle && vram_pool.handle);
+  OK(signal_create(1, 0, 0, &s));
+  OK(amd_memory_pool_allocate(host_pool, 4096, 0, &p));
+}
+
+/* Each sample is a new process, since a runtime may keep state past shut-down. */
+static void bench_cold_start(const char *path) {
+  enum { ROWS = 5 };
+  const char *names[ROWS] = {"cold_dlopen", "cold_init", "cold_shutdown", "cold_init+shutdown",
+                             "cold_dlopen+init+first_use"};
+  int any = 0;
+  for (int r = 0; r < ROWS; r++) any |= wanted(names[r]);
+  if (!any) return;
+  struct cost(*rows)[SAMPLES] = mmap(0, ROWS * sizeof *rows, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  MUST(rows != MAP_FAILED);
+  for (int n = 0, status; n < 2 * SAMPLES; n++) {
+    pid_t child = fork();
+    if (!child) {
+      struct cost t0 = stamp();
+      open_library(path);
+      struct cost opened = since(t0, 1), t1 = stamp();
+      OK(init());
+      if (n >= SAMPLES) first_use(), rows[4][n - SAMPLES] = since(t0, 1), _exit(0);
+      rows[0][n] = opened, rows[1][n] = since(t1, 1);
+      struct cost t2 = stamp();
+      OK(shut_down());
+      rows[2][n] = since(t2, 1);
+      rows[3][n] = since(t1, 1);
+      _exit(0);
+    }
+    MUST(child > 0 && waitpid(child, &status, 0) == child && status == 0);
+  }
+  for (int r = 0; r < ROWS; r++)
+    if (wanted(names[r])) report(names[r], rows[r]);
 }
 
 /* ---- Signals and clocks ------------------------------------------------ */
@@ -441,11 +458,8 @@ int main(int argc, char **argv) {
   printf("peak_rss_after_init_KiB\t%ld\t-\n", process_status("VmHWM:"));
   usleep(20000); /* lets short-lived threads end */
   printf("threads_after_init_count\t%ld\t-\n", process_status("Threads:"));
-  OK(iterate_agents(note_agent, 0));
-  MUST(cpu.handle && gpu.handle);
-  OK(amd_agent_iterate_memory_pools(cpu, note_pool, &host_pool));
-  OK(amd_agent_iterate_memory_pools(gpu, note_pool, &vram_pool));
-  MUST(host_pool.handle && vram_pool.handle);
+  first_use();
+  printf("peak_rss_after_first_use_KiB\t%ld\t-\n", process_status("VmHWM:"));
 
   bench_signals();
   BENCH("system_timestamp", timestamp());

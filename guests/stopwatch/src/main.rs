@@ -1,4 +1,6 @@
-//! The jobs of the `interfaces` benchmark, in a guest: `stopwatch JOB SIZE PERIOD_NS`.
+//! The jobs of the `interfaces` benchmark, in a guest.
+//!
+//! Usage: `stopwatch JOB SIZE WARM_UNTIL_NS PERIOD_NS`
 //!
 //! It prints when its runs began and ended, and their number. For a job that guests lack, it
 //! prints nothing.
@@ -20,13 +22,14 @@ struct Stage {
     counter: Buffer<u32>,
     words: u32,
     launches: Cell<usize>,
+    warm_until: u128,
     period: u128,
 }
 
 fn main() -> ExitCode {
     aqueduct_guest::run(|| {
         let args = Vec::from_iter(std::env::args());
-        let (job, size, period) = (args[1].as_str(), args[2].parse()?, args[3].parse()?);
+        let (job, size) = (args[1].as_str(), args[2].parse()?);
         let (gpu, words) = (Device::open(0)?, if job == "kernel" { size * 1000 } else { 1 });
         let stage = Stage {
             queue: gpu.queue()?,
@@ -34,7 +37,8 @@ fn main() -> ExitCode {
             counter: gpu.zeros(words)?,
             words: words as u32,
             launches: Cell::new(0),
-            period,
+            warm_until: args[3].parse()?,
+            period: args[4].parse()?,
             gpu,
         };
         stage.time(job, size)?;
@@ -51,6 +55,9 @@ impl Stage {
     fn repeat<T>(&self, run: impl Fn() -> Result<T>) -> Result<()> {
         let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
         run()?;
+        while now() < self.warm_until {
+            run()?;
+        }
         let start = now();
         let (mut end, mut runs) = (start, 0u64);
         // The batches grow, so that reading the clock does not count.

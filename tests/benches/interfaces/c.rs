@@ -12,7 +12,13 @@ pub fn laps(task: Task, threads: usize) -> Option<Vec<Lap>> {
     let mut command = exec(&scratch, On::Soft);
     command.args((task.job == "trace").then_some("--trace=trace.json"));
     command.arg("--").arg(&*PROGRAM).arg(task.code()).arg(task.job);
-    let numbers = [task.size, task.slots() as usize, threads, PERIOD.as_nanos() as usize];
+    let numbers = [
+        task.size as u128,
+        task.slots().into(),
+        threads as u128,
+        task.warm_until,
+        PERIOD.as_nanos(),
+    ];
     let printed = command.args(numbers.map(|number| number.to_string())).succeeds();
     (!printed.is_empty()).then(|| printed.lines().map(Lap::parse).collect())
 }

@@ -14,7 +14,7 @@ pub fn laps(task: Task, threads: usize) -> Option<Vec<Lap>> {
         format!("launch code k0 --grid {items} --workgroup {WORKGROUP} {buffer} u32:{items}")
     };
     let (words, input_bytes) = match task.job {
-        "start" => ("run guest --code kernels=code -- start 1 0".into(), 0),
+        "start" => ("run guest --code kernels=code -- start 1 0 0".into(), 0),
         "load" => (launch(1, "in:x.npy"), 4),
         "find" => ("inspect code".into(), 0),
         "upload" => (launch(1, "in:x.npy"), size * 1000),
@@ -29,6 +29,6 @@ pub fn laps(task: Task, threads: usize) -> Option<Vec<Lap>> {
         std::os::unix::fs::symlink(&code, scratch.path("code")).unwrap();
         std::os::unix::fs::symlink(repository(wasm::COMPONENT), scratch.path("guest")).unwrap();
         scratch.write("x.npy", &input);
-        Some(Lap::time(|| drop(scratch.aqueduct(&words).stdout(Stdio::null()).succeeds())))
+        Some(Lap::time(task, || drop(scratch.aqueduct(&words).stdout(Stdio::null()).succeeds())))
     })
 }

@@ -53,6 +53,8 @@ pub const JOBS: &[Job] = &[
 pub struct Task {
     pub job: &'static str,
     pub size: usize,
+    /// Runs before this time of the wall clock are not timed, and neither is the first.
+    pub warm_until: u128,
 }
 
 impl Task {

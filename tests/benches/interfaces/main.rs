@@ -17,7 +17,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use aqueduct_yardstick::measure::{show, wanted};
 use jobs::{JOBS, Task};
 
-/// How long a job is repeated, after one run that is not timed.
+/// How long a job is repeated, after its warm-up.
 const PERIOD: Duration = Duration::from_millis(100);
 
 /// More than a small machine has cores, which shows what a lock costs when its holder is preempted.
@@ -30,10 +30,16 @@ struct Lap {
     runs: u128,
 }
 
+fn now() -> u128 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_nanos()
+}
+
 impl Lap {
-    fn time(mut run: impl FnMut()) -> Self {
-        let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_nanos();
+    fn time(task: Task, mut run: impl FnMut()) -> Self {
         run();
+        while now() < task.warm_until {
+            run();
+        }
         let start = now();
         let mut lap = Self { start, end: start, runs: 0 };
         // The batches grow, so that reading the clock does not count.
@@ -60,12 +66,21 @@ impl Lap {
     }
 }
 
-/// The time that passed for each item that any thread finished.
-fn seconds_each(laps: &[Lap], items: usize) -> f64 {
-    let start = laps.iter().map(|lap| lap.start).min().unwrap();
-    let end = laps.iter().map(|lap| lap.end).max().unwrap();
-    let runs: u128 = laps.iter().map(|lap| lap.runs).sum();
-    (end - start) as f64 / 1e9 / runs as f64 / items as f64
+/// The time that passed for each item that any thread finished: with one thread, and with several.
+fn cell(interface: fn(Task, usize) -> Option<Vec<Lap>>, mut task: Task) -> String {
+    let mut setup_ns = 0;
+    let times = [1, SEVERAL].into_iter().map_while(|threads| {
+        // Guests and processes share no barrier, so all start at a time by which all are ready.
+        let began = now();
+        task.warm_until = began + setup_ns * threads as u128;
+        let laps = interface(task, threads)?;
+        let start = laps.iter().map(|lap| lap.start).min()?;
+        let end = laps.iter().map(|lap| lap.end).max()?;
+        let items = laps.iter().map(|lap| lap.runs).sum::<u128>() * task.size as u128;
+        setup_ns = start - began;
+        Some(show((end - start) as f64 / 1e9 / items as f64))
+    });
+    Vec::from_iter(times).join(" / ")
 }
 
 fn main() {
@@ -78,11 +93,10 @@ fn main() {
             if !wanted(&format!("{}/{label}", job.name)) {
                 continue;
             }
-            let cells = interfaces.map(|laps| {
-                let laps = |threads| laps(Task { job: job.name, size }, threads);
-                let times = [1, SEVERAL].into_iter().map_while(laps);
-                Vec::from_iter(times.map(|laps| show(seconds_each(&laps, size)))).join(" / ")
-            });
+            let task = Task { job: job.name, size, warm_until: 0 };
+            // The first use builds the code, which is no part of a thread's set-up.
+            task.code();
+            let cells = interfaces.map(|interface| cell(interface, task));
             println!("| {} | {size} | {} |", std::mem::take(&mut title), cells.join(" | "));
         }
     }

@@ -44,8 +44,8 @@ struct Stage<'a> {
     launches: Cell<usize>,
 }
 
-fn repeat<T>(mut run: impl FnMut() -> Result<T>) -> Result<Option<Lap>> {
-    Ok(Some(Lap::time(|| drop(black_box(run().unwrap())))))
+fn repeat<T>(task: Task, mut run: impl FnMut() -> Result<T>) -> Result<Option<Lap>> {
+    Ok(Some(Lap::time(task, || drop(black_box(run().unwrap())))))
 }
 
 fn many<T>(count: usize, make: impl FnMut(usize) -> Result<T>) -> Result<Vec<T>> {
@@ -107,50 +107,52 @@ impl<'a> Stage<'a> {
     fn time(&self, task: Task, shared: &Queue) -> Result<Option<Lap>> {
         let (Self { gpu, queue, code, .. }, size) = (self, task.size);
         match task.job {
-            "start" => repeat(|| {
+            "start" => repeat(task, || {
                 let stage = Stage::new(open()?, code, task)?;
                 stage.launch(&stage.queue, 1).map(|()| stage.check())
             }),
-            "load" => repeat(|| gpu.load(code)),
+            "load" => repeat(task, || gpu.load(code)),
             "find" => {
                 let (program, names) = (gpu.load(code)?, many(size, |n| Ok(format!("k{n}")))?);
-                repeat(|| names.iter().try_for_each(|name| program.kernel(name).map(drop)))
+                repeat(task, || names.iter().try_for_each(|name| program.kernel(name).map(drop)))
             }
-            "buffers" => repeat(|| self.buffers(size)),
+            "buffers" => repeat(task, || self.buffers(size)),
             "pointers" => {
                 let buffers = self.buffers(size)?;
                 let addresses = many(size, |n| Ok(buffers[n * 7919 % size].address()))?;
                 let finds = |start: &u64| gpu.context().find(start + 99).unwrap().address == *start;
-                repeat(|| Ok(assert!(addresses.iter().all(finds))))
+                repeat(task, || Ok(assert!(addresses.iter().all(finds))))
             }
             "upload" | "write" | "read" | "copy" | "fill" => self.time_transfer(task),
-            "kernel" => repeat(|| self.launch(queue, 1)),
-            "launch" => repeat(|| self.launch(queue, size)),
-            "shared" => repeat(|| self.launch(shared, size)),
-            "batch" => repeat(|| {
+            "kernel" => repeat(task, || self.launch(queue, 1)),
+            "launch" => repeat(task, || self.launch(queue, size)),
+            "shared" => repeat(task, || self.launch(shared, size)),
+            "batch" => repeat(task, || {
                 unsafe { queue.submit(&self.batch(size)?) }?;
                 self.finish(queue, size)
             }),
             "replay" => {
                 let sequence = self.batch(size)?.record()?;
-                repeat(|| unsafe { queue.replay(&sequence) }.and_then(|_| self.finish(queue, size)))
+                repeat(task, || {
+                    unsafe { queue.replay(&sequence) }.and_then(|_| self.finish(queue, size))
+                })
             }
-            "trace" => repeat(|| {
+            "trace" => repeat(task, || {
                 let trace = gpu.context().trace()?;
                 self.launch(queue, size).and_then(|()| trace.finish())
             }),
-            "timed" => repeat(|| {
+            "timed" => repeat(task, || {
                 unsafe { queue.launch_timed(&self.kernel, self.grid(), self.args()) }?
                     .wait(None)?;
                 self.finish(queue, 1)
             }),
-            "queues" => repeat(|| many(size, |_| gpu.queue())),
-            "signals" => repeat(|| self.signals(size)),
+            "queues" => repeat(task, || many(size, |_| gpu.queue())),
+            "signals" => repeat(task, || self.signals(size)),
             "any" | "chain" | "callbacks" => self.time_waits(task),
             "ticks" => {
                 let (clocks, mut ticks) = (gpu.clocks()?, vec![0; size]);
                 let converter = clocks.converter();
-                repeat(|| {
+                repeat(task, || {
                     ticks.fill(clocks.gpu_ticks);
                     converter.convert_all(black_box(&mut ticks));
                     Ok(())
@@ -164,11 +166,11 @@ impl<'a> Stage<'a> {
         let (Self { gpu, queue, .. }, mut data) = (self, vec![1u8; task.size * 1000]);
         let (mut buffer, mut other) = (gpu.buffer_from(&data)?, gpu.zeros(data.len())?);
         match task.job {
-            "upload" => repeat(|| gpu.buffer_from(&data)),
-            "write" => repeat(|| buffer.write(&data)),
-            "read" => repeat(|| buffer.read(&mut data)),
-            "copy" => repeat(|| queue.wait(queue.copy(&buffer, &mut other)?, None)),
-            _ => repeat(|| queue.wait(queue.fill(&mut buffer, 7)?, None)),
+            "upload" => repeat(task, || gpu.buffer_from(&data)),
+            "write" => repeat(task, || buffer.write(&data)),
+            "read" => repeat(task, || buffer.read(&mut data)),
+            "copy" => repeat(task, || queue.wait(queue.copy(&buffer, &mut other)?, None)),
+            _ => repeat(task, || queue.wait(queue.fill(&mut buffer, 7)?, None)),
         }
     }
 
@@ -179,11 +181,11 @@ impl<'a> Stage<'a> {
             "any" => {
                 signals[task.size - 1].store(0, Release);
                 let set = Vec::from_iter(signals.iter().map(|signal| (Some(signal), Equal(0))));
-                repeat(|| gpu.context().wait_any(&set, None))
+                repeat(task, || gpu.context().wait_any(&set, None))
             }
             "chain" => {
                 let queues = [queue, &gpu.queue()?];
-                repeat(|| {
+                repeat(task, || {
                     set_all(1);
                     for (n, signal) in signals.iter().enumerate() {
                         queues[n % 2].signal(signal)?;
@@ -192,7 +194,7 @@ impl<'a> Stage<'a> {
                     queues.iter().try_for_each(|queue| queue.synchronize())
                 })
             }
-            _ => repeat(|| {
+            _ => repeat(task, || {
                 let (sender, calls) = mpsc::channel();
                 set_all(1);
                 let _callbacks = many(task.size, |n| {

@@ -1,6 +1,6 @@
 /* The jobs of the `interfaces` benchmark, through HSA.
  *
- *   stopwatch CODE_OBJECT JOB SIZE SLOTS THREADS PERIOD_NS
+ *   stopwatch CODE_OBJECT JOB SIZE SLOTS THREADS WARM_UNTIL_NS PERIOD_NS
  *
  * Each thread prints when its runs began and ended, and their number. For a job that HSA lacks,
  * nothing is printed.
@@ -16,7 +16,7 @@ enum { WORKGROUP = 64, KERNARG_BYTES = 512 };
 
 static struct file code;
 static const char *job;
-static long size, slots, period;
+static long size, slots, warm_until, period;
 static hsa_queue_t *shared_queue;
 
 static long now(void) {
@@ -27,7 +27,7 @@ static long now(void) {
 
 /* The batches grow, so that reading the clock does not count. */
 #define REPEAT(...) do {                                                       \
-    { __VA_ARGS__; }                                                           \
+    do { __VA_ARGS__; } while (now() < warm_until);                            \
     long start_ = now(), end_ = start_, runs_ = 0;                             \
     for (; end_ - start_ < period; end_ = now())                               \
       for (long last_ = runs_ + runs_ / 4; runs_ <= last_; runs_++) { __VA_ARGS__; } \
@@ -233,10 +233,10 @@ static void *work(void *unused) {
 }
 
 int main(int argc, char **argv) {
-  MUST(argc == 7);
+  MUST(argc == 8);
   code = read_file(argv[1]), job = argv[2];
-  long threads = 0, *numbers[] = {&size, &slots, &threads, &period};
-  for (int k = 0; k < 4; k++) *numbers[k] = strtol(argv[3 + k], NULL, 10);
+  long threads = 0, *numbers[] = {&size, &slots, &threads, &warm_until, &period};
+  for (int k = 0; k < 5; k++) *numbers[k] = strtol(argv[3 + k], NULL, 10);
   /* A process has one runtime, which only one thread can start and end. */
   if (IS("start") && threads == 1)
     REPEAT(start(); struct stage it = new_stage(); launch(&it, it.queue, 1, false); check(&it);

@@ -1,6 +1,6 @@
 //! The jobs in the sandbox, which `guests/stopwatch` does. Each thread has a guest of its own.
 
-use std::{fs, sync::LazyLock, time::Duration};
+use std::{fs, sync::LazyLock};
 
 use aqueduct_tests::{command::repository, puppet::Puppet};
 use aqueduct_wasm::{Access, Capture, Grants, Guest, Quotas};
@@ -30,17 +30,18 @@ pub fn laps(task: Task, threads: usize) -> Option<Vec<Lap>> {
         _ => grants,
     };
     let grants = grants.code("kernels", code);
-    let run = |period: Duration| {
+    let run = |warm_until: u128, period: u128| {
         let (printed, errors) = (Capture::new(1 << 10), Capture::new(1 << 10));
-        let args = ["stopwatch", task.job, &task.size.to_string(), &period.as_nanos().to_string()];
-        let grants = grants.clone().args(args).capture_stdio(Vec::new(), &printed, &errors);
+        let numbers = [task.size as u128, warm_until, period].map(|number| number.to_string());
+        let grants = grants.clone().args(["stopwatch", task.job]).args(numbers);
+        let grants = grants.capture_stdio(Vec::new(), &printed, &errors);
         let status = host.run(&GUEST, grants).map(|outcome| outcome.status);
         let text = |capture: Capture| String::from_utf8_lossy(&capture.contents()).into_owned();
         assert!(matches!(status, Ok(0)), "{status:?}: {}", text(errors));
         text(printed)
     };
     Lap::of_each(threads, || match task.job {
-        "start" => Some(Lap::time(|| drop(run(Duration::ZERO)))),
-        _ => run(PERIOD).lines().next().map(Lap::parse),
+        "start" => Some(Lap::time(task, || drop(run(0, 0)))),
+        _ => run(task.warm_until, PERIOD.as_nanos()).lines().next().map(Lap::parse),
     })
 }
