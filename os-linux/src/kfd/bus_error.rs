@@ -25,19 +25,42 @@ pub fn install_handler() {
 }
 
 extern "C" fn handle(number: c_int, info: *mut siginfo_t, context: *mut c_void) {
-    // SAFETY: the kernel passes a valid structure, and with this code it holds an address.
-    let address = unsafe { ((*info).si_code == libc::BUS_ADRERR).then(|| (*info).si_addr()) };
+    // SAFETY: the kernel passes a valid structure.
+    let code = unsafe { (*info).si_code };
+    // SAFETY: with this code it holds an address.
+    let address = (code == libc::BUS_ADRERR).then(|| unsafe { (*info).si_addr() });
     // That code means the thread's own access, and no mapping is touched with this lock held.
     if address.is_some_and(|address| process::state().blank_registers_at(address.addr())) {
         return;
     }
-    match EARLIER.get().copied().flatten().map_or(SigHandler::SigDfl, |action| action.handler()) {
-        SigHandler::SigAction(earlier) => earlier(number, info, context),
-        SigHandler::Handler(earlier) => earlier(number),
-        earlier => {
-            // SAFETY: this is the default action or none, so no code is installed.
-            let _ = unsafe { signal::signal(SIGBUS, earlier) };
-            let _ = signal::raise(SIGBUS);
-        }
+    let Some(earlier) = EARLIER.get().copied().flatten() else { return end_process() };
+    match earlier.handler() {
+        SigHandler::SigAction(handler) => enter(&earlier, || handler(number, info, context)),
+        SigHandler::Handler(handler) => enter(&earlier, || handler(number)),
+        // The kernel lets no program ignore a fault of its own.
+        SigHandler::SigIgn if !(libc::BUS_ADRALN..=libc::BUS_MCEERR_AR).contains(&code) => {}
+        _ => end_process(),
     }
+}
+
+/// Runs the `handler` of `action` as the kernel would have. Our return restores the mask.
+fn enter(action: &SigAction, handler: impl FnOnce()) {
+    if action.flags().contains(SaFlags::SA_RESETHAND) {
+        restore_default();
+    }
+    if action.flags().contains(SaFlags::SA_NODEFER) {
+        let _ = SigSet::from(SIGBUS).thread_unblock();
+    }
+    let _ = action.mask().thread_block();
+    handler();
+}
+
+fn end_process() {
+    restore_default();
+    let _ = signal::raise(SIGBUS);
+}
+
+fn restore_default() {
+    // SAFETY: the default action installs no code.
+    let _ = unsafe { signal::signal(SIGBUS, SigHandler::SigDfl) };
 }
