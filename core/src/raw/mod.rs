@@ -22,13 +22,12 @@ pub use copy::RawCopy;
 pub use locked::LockedRange;
 pub(crate) use pool::Pinned;
 pub use signal::{Notice, RawSignal};
-use spin::Once;
 pub use virtual_memory::{MappedRange, Physical, Rights};
 pub use wait::Patience;
 pub(crate) use wait::SECOND_LOOK;
 
 use crate::abi::{Packet, pm4::IndirectPacket};
-use crate::context::{Lock, Space, State};
+use crate::context::{Lazy, Lock, Space, State};
 use crate::copy::CopyEngine;
 use crate::heap::{self, Shared};
 use crate::{Condition, Context, Device, QueueOptions, RawQueue, Result};
@@ -51,9 +50,8 @@ pub struct RawContext {
 /// Each part is made when it is first needed.
 #[derive(Default)]
 struct PerDevice {
-    creating: Lock<()>,
-    engines: [Once<CopyEngine>; copy::DIRECTIONS],
-    maintenance: Once<RawQueue>,
+    engines: [Lazy<CopyEngine>; copy::DIRECTIONS],
+    maintenance: Lazy<RawQueue>,
     clock: Lock<Option<clock::Calibration>>,
 }
 
@@ -114,15 +112,12 @@ impl RawContext {
     fn part<T>(
         &self,
         device: usize,
-        pick: impl FnOnce(&PerDevice) -> &Once<T>,
+        pick: impl FnOnce(&PerDevice) -> &Lazy<T>,
         create: impl FnOnce() -> Result<T>,
     ) -> Result<&T> {
         self.context().machine().device_info(device)?;
         self.state().check()?;
-        let all = &self.devices[device];
-        let part = pick(all);
-        let _creating = part.get().is_none().then(|| self.state().space.lock(&all.creating));
-        part.try_call_once(create)
+        pick(&self.devices[device]).get_or_create(&self.space, create)
     }
 }
 
