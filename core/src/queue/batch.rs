@@ -114,7 +114,8 @@ impl Batch {
         let state = self.device.context().state();
         args.iter().filter_map(Arg::handle).try_for_each(|buffer| buffer.check_context(state))?;
         let (layout, packet) = (dispatch.layout(), dispatch.packet());
-        if self.kernels.last().is_none_or(|last| last.object() != packet.kernel_object) {
+        // Kernels that take different arguments can share a descriptor, so its address won't do.
+        if self.kernels.last().is_none_or(|last| !core::ptr::eq(last.info(), kernel.info())) {
             self.add_kernel(kernel)?;
         }
         // Aligning to a cache line keeps one dispatch's scalar loads out of its neighbour's.

@@ -66,6 +66,25 @@ fn a_hidden_argument_that_is_declared_too_small_is_refused() {
 }
 
 #[test]
+fn a_patch_follows_its_own_kernel_though_another_has_the_same_descriptor() {
+    let (gpu, mut file) = (gpu(), aqueduct_core::conformance::KERNELS.to_vec());
+    // The end of an ELF symbol: its value and its size.
+    let [shared, own] = ["geometry", "mix"]
+        .map(|name| [kernel(&gpu, name).info().address, 64].map(u64::to_le_bytes).concat());
+    for at in 0..file.len() {
+        if file[at..].starts_with(&own) {
+            file[at..][..own.len()].copy_from_slice(&shared);
+        }
+    }
+    let (code, mut batch) = (gpu.load(&file).unwrap(), gpu.batch());
+    let [geometry, mix] = ["geometry", "mix"].map(|name| code.kernel(name).unwrap());
+    assert_eq!(geometry.object(), mix.object());
+    batch.launch(&geometry, one_item(), (Arg::NULL, 0u32, 0u32, 0u32)).unwrap();
+    let step = batch.launch(&mix, one_item(), (Arg::NULL, 0u32)).unwrap();
+    assert_refused(batch.record().unwrap().set_arg(step, 3, 0u32), "`mix` takes 2");
+}
+
+#[test]
 fn a_patch_is_checked_like_a_launch_and_lets_the_old_buffer_go() {
     let (gpu, foreign) = (gpu(), gpu().zeros::<u32>(1).unwrap());
     let (mut batch, [first, second]) = (gpu.batch(), [0; 2].map(|_| gpu.zeros::<u32>(1).unwrap()));
