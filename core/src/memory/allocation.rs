@@ -66,6 +66,8 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        self.space.free(self.address());
+        if !self.space.is_forked() {
+            self.space.free(self.address());
+        }
     }
 }

@@ -12,6 +12,7 @@ mod counting;
 mod dispatch;
 mod probe;
 mod queues;
+mod races;
 mod raw;
 mod signals;
 mod stress;

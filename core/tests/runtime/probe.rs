@@ -1,11 +1,12 @@
 //! A platform that counts the calls to the software GPU, and can pose as a less able one.
 
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use aqueduct_core::platform::*;
-use aqueduct_core::{Device, Error, Machine, Result};
+use aqueduct_core::{Device, Error, FaultKind, Machine, Result};
 use aqueduct_soft_gpu::{Options, SoftGpu};
 
 #[derive(Clone, Copy)]
@@ -30,6 +31,28 @@ pub struct Calls {
     pub doorbells: AtomicU64,
     pub live_bytes: AtomicU64,
     pub sleepers: AtomicU64,
+    /// The indices of the newest queue.
+    pub control: AtomicPtr<u8>,
+    /// Makes the process pass for a forked child.
+    pub forked: AtomicBool,
+    /// What to give in place of the GPU's clocks.
+    pub clocks: Mutex<Option<ClockSample>>,
+}
+
+type Interruption = (&'static str, Box<dyn FnOnce()>);
+
+thread_local! {
+    static INTERRUPTION: RefCell<Option<Interruption>> = const { RefCell::new(None) };
+}
+
+/// Has this thread run `action` when it next enters the platform's `call`, and so stages a race.
+pub fn before_next(call: &'static str, action: impl FnOnce() + 'static) {
+    INTERRUPTION.set(Some((call, Box::new(action))));
+}
+
+fn interrupt(call: &str) {
+    let due = INTERRUPTION.with_borrow_mut(|next| next.take_if(|(at, _)| *at == call));
+    due.into_iter().for_each(|(_, action)| action());
 }
 
 impl Calls {
@@ -83,6 +106,7 @@ impl<T> Probe<T> {
 
     fn system(&self, call: &'static str) -> &T {
         self.calls.note(call);
+        interrupt(call);
         &self.inner
     }
 }
@@ -101,7 +125,8 @@ unsafe impl Platform for Probe<(SoftGpu, Vec<DeviceInfo>)> {
     }
 
     fn read_clocks(&self, device: usize) -> Result<ClockSample> {
-        self.system("read_clocks").0.read_clocks(device)
+        let real = self.system("read_clocks").0.read_clocks(device);
+        self.calls.clocks.lock().unwrap().map_or(real, Ok)
     }
 
     fn spawn(&self, work: Box<dyn FnOnce() + Send>) -> Result<Box<dyn Send + Sync>> {
@@ -134,6 +159,7 @@ unsafe impl AddressSpace for Probe<(Box<dyn AddressSpace>, AtomicU64)> {
     }
 
     unsafe fn create_queue(&self, request: &QueueRequest) -> Result<Box<dyn HardwareQueue>> {
+        self.calls.control.store(request.control.host.unwrap().as_ptr(), SeqCst);
         Ok(self.around(unsafe { self.system("create_queue").0.create_queue(request) }?))
     }
 
@@ -161,11 +187,13 @@ unsafe impl AddressSpace for Probe<(Box<dyn AddressSpace>, AtomicU64)> {
     }
 
     fn relax(&self, round: u32) {
+        interrupt("relax");
         self.inner.0.relax(round);
     }
 
     fn fault(&self) -> Option<FaultReport> {
-        self.inner.0.fault()
+        let forked = self.calls.forked.load(SeqCst);
+        forked.then(|| FaultReport::new(FaultKind::Forked)).or_else(|| self.inner.0.fault())
     }
 }
 
