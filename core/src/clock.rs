@@ -48,12 +48,19 @@ impl Clocks {
         let ticks = self.gpu_ticks.saturating_sub(earlier.gpu_ticks);
         let doubt_ns = self.doubt_ns().saturating_add(earlier.doubt_ns());
         let doubt_ppb = scale_up(doubt_ns, NS_PER_SECOND, ns.max(1));
-        let nominal = self.converter();
-        let is_broken = nominal.duration_ns(ticks).abs_diff(ns) > ns / 100;
-        if ticks == 0 || is_broken || doubt_ppb > CRYSTAL_PPB {
-            return nominal;
+        if ticks == 0 || doubt_ppb > CRYSTAL_PPB || !self.has_counted_since(earlier) {
+            return self.converter();
         }
         TickConverter::new(self, ns, ticks, doubt_ppb)
+    }
+
+    /// Whether the counter kept time since `earlier`, to within a hundredth.
+    pub(crate) fn has_counted_since(&self, earlier: &Self) -> bool {
+        let ns = self.cpu_ns.saturating_sub(earlier.cpu_ns);
+        let doubt_ns = self.doubt_ns().saturating_add(earlier.doubt_ns());
+        self.gpu_ticks.checked_sub(earlier.gpu_ticks).is_some_and(|ticks| {
+            self.converter().duration_ns(ticks).abs_diff(ns) <= doubt_ns.saturating_add(ns / 100)
+        })
     }
 
     /// How far `cpu_ns` can be from the instant at which `gpu_ticks` began.

@@ -12,7 +12,9 @@ const USUAL_SKEW_NS: u64 = 20_000;
 
 #[derive(Clone, Copy)]
 pub(super) struct Calibration {
+    /// The ends of the latest stretch in which the counter was neither reset nor stopped.
     first: Clocks,
+    last: Clocks,
     converter: TickConverter,
     last_good_tick: u64,
     last_good_ns: u64,
@@ -67,11 +69,11 @@ impl RawContext {
         if now.skew_ns > USUAL_SKEW_NS {
             now = core::cmp::min_by_key(now, machine.clocks(device)?, |clocks| clocks.skew_ns);
         }
-        let first = known.map_or(now, |known| known.first);
+        let first = known.filter(|it| now.has_counted_since(&it.last)).map_or(now, |it| it.first);
         let last_good_tick = now.gpu_ticks.saturating_add(now.gpu_hz / SNAPSHOTS_PER_SECOND);
         let last_good_ns = now.cpu_ns.saturating_add(Clocks::HOST_HZ / SNAPSHOTS_PER_SECOND);
         let converter = now.converter_since(&first).anchored_at(now.system_ns);
-        *known = Some(Calibration { first, converter, last_good_tick, last_good_ns });
+        *known = Some(Calibration { first, last: now, converter, last_good_tick, last_good_ns });
         Ok(converter)
     }
 }

@@ -6,7 +6,7 @@ use std::thread;
 
 use aqueduct_core::Condition::{Equal, Less};
 use aqueduct_core::Ordering::SeqCst;
-use aqueduct_core::platform::{BlockFlags, BlockRequest, Location};
+use aqueduct_core::platform::{BlockFlags, BlockRequest, ClockSample, Location};
 use aqueduct_core::raw::{Notice, Patience, RawContext, RawCopy, Rights};
 use aqueduct_core::{Error, Machine, Role};
 use aqueduct_soft_gpu::{HostBoard, Options, SoftGpu};
@@ -54,6 +54,20 @@ fn converters_follow_the_system_clock_when_it_jumps() {
         let converter = raw.converter(0, u64::MAX).unwrap();
         let after = machine.clocks(0).unwrap().gpu_ticks;
         assert!((converter.convert(before)..=converter.convert(after)).contains(&system_ns));
+    }
+}
+
+#[test]
+fn time_that_a_counter_once_lost_never_passes_for_drift() {
+    const HZ: u64 = 100_000_000;
+    let (gpu, calls) = probe::gpu(Options::default(), Traits::default());
+    let raw = RawContext::new(gpu).unwrap();
+    // The counter stands still for 50 s, which is under a hundredth of the whole in the end.
+    for (seconds, counted) in [(10, 10), (70, 20), (100_000, 99_950), (200_000, 199_950)] {
+        let (gpu_ticks, ns) = (counted * HZ, seconds * 1_000_000_000);
+        let sample = ClockSample { gpu_ticks, gpu_hz: HZ, cpu_ns: ns, system_ns: ns };
+        *calls.clocks.lock().unwrap() = Some(sample);
+        assert_eq!(raw.converter(0, gpu_ticks).unwrap().duration_ns(HZ), 1_000_000_000);
     }
 }
 
