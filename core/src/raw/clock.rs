@@ -22,10 +22,15 @@ pub(super) struct Calibration {
 
 impl RawContext {
     /// A converter to [`Clocks::system_ns`], for the ticks of `device` up to `newest_tick`. It reads
-    /// the clocks only if the last one would have to look far ahead.
+    /// the clocks only if the last one would have to look far ahead or back.
     #[inline]
     pub fn converter(&self, device: usize, newest_tick: u64) -> Result<TickConverter> {
-        self.converter_if(device, move |known| newest_tick <= known.last_good_tick)
+        self.converter_if(device, move |known| {
+            // A tick from long before an old snapshot may be from a counter that has restarted.
+            let is_recent = newest_tick >= known.last.gpu_ticks.saturating_sub(known.last.gpu_hz);
+            newest_tick <= known.last_good_tick
+                && (is_recent || self.space.machine.now_ns() <= known.last_good_ns)
+        })
     }
 
     /// A converter for all the ticks of `device` so far.

@@ -72,6 +72,20 @@ fn time_that_a_counter_once_lost_never_passes_for_drift() {
 }
 
 #[test]
+fn a_counter_that_restarted_gets_a_new_snapshot() {
+    const HZ: u64 = 100_000_000;
+    let (gpu, calls) = probe::gpu(Options::default(), Traits::default());
+    let raw = RawContext::new(gpu).unwrap();
+    for (gpu_ticks, system_ns) in [(500 * HZ, 1 << 40), (3 * HZ, 1 << 50)] {
+        let sample = ClockSample { gpu_ticks, gpu_hz: HZ, cpu_ns: 0, system_ns };
+        *calls.clocks.lock().unwrap() = Some(sample);
+        assert_eq!(raw.converter(0, gpu_ticks).unwrap().convert(gpu_ticks), system_ns);
+        // Longer than a snapshot is trusted.
+        thread::sleep(4 * MOMENT);
+    }
+}
+
+#[test]
 fn a_sleeper_finds_a_store_that_did_not_wake_it() {
     let (gpu, calls) = probe::gpu(Options::default(), Traits::default());
     let raw = RawContext::new(gpu).unwrap();
