@@ -107,6 +107,10 @@ mod tests {
 
     fn npy(version: u8, descr: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
         let text = format!("{{'descr': {descr}, 'fortran_order': {fortran}, 'shape': {shape}}}\n");
+        with_header(version, &text, data)
+    }
+
+    fn with_header(version: u8, text: &str, data: &[u8]) -> Vec<u8> {
         let length = &(text.len() as u32).to_le_bytes()[..if version == 1 { 2 } else { 4 }];
         [b"\x93NUMPY", &[version, 0][..], length, text.as_bytes(), data].concat()
     }
@@ -128,6 +132,23 @@ mod tests {
             let old = npy(version, "'=u2'", "False", "(2L, 3L)", &want.1);
             assert_eq!(read(odd).unwrap(), want);
             assert_eq!(read(old).unwrap(), want);
+        }
+    }
+
+    #[test]
+    fn headers_from_other_writers_read_as_in_numpy() {
+        for (descr, element) in
+            [("'f4'", "f32"), ("\"i2\"", "i16"), ("'u1'", "u8"), ("'b1'", "bool")]
+        {
+            let layout = Layout::parse(element, "3").unwrap();
+            let data = vec![1; layout.bytes()];
+            for (version, ending) in [(1, "\n"), (1, " \r\n"), (2, "\r\n  \n"), (3, "")] {
+                let text = format!(
+                    "{{'descr': {descr},\r\n 'fortran_order': False, 'shape': (3,)}}{ending}"
+                );
+                let got = read(with_header(version, &text, &data)).unwrap();
+                assert_eq!(got, (layout.clone(), data.clone()), "{text:?}");
+            }
         }
     }
 

@@ -25,13 +25,14 @@ impl Header {
             [0x93, b'N', b'U', b'M', b'P', b'Y', _, _, a, b, c, d, ..] => (12, [a, b, c, d]),
             _ => bail!("it does not start as one does; give raw bytes another extension"),
         };
-        let header = rest.split_off(..start + u32::from_le_bytes(length) as usize);
-        let mut header =
-            header.context("its header is cut short, or longer than NumPy allows")?.to_vec();
-        let text = &mut header[start..];
+        let (magic, header) =
+            (&rest[..8], rest.split_off(..start + u32::from_le_bytes(length) as usize));
+        let text =
+            &header.context("its header is cut short, or longer than NumPy allows")?[start..];
         // A plain array's header has two brackets, and the parser takes exponential time in more.
         ensure!(text.iter().filter(|byte| b"([{".contains(byte)).count() <= 3, STRUCTURED);
-        respell(text);
+        let text = respell(text);
+        let header = [magic, &(text.len() as u32).to_le_bytes()[..start - 8], &text].concat();
         let header = NpyHeader::from_reader(&header[..]).context("its header is malformed")?;
 
         let DType::Plain(dtype) = header.dtype() else { bail!(STRUCTURED) };
@@ -52,16 +53,21 @@ impl Header {
     }
 }
 
-/// Replaces what NumPy reads but the parser does not: Python 2's `3L`, and `=` for the native byte
-/// order.
-fn respell(text: &mut [u8]) {
-    for at in 1..text.len() {
-        match (text[at - 1], text[at]) {
-            (b'0'..=b'9', b'L') => text[at] = b' ',
-            (_, b'=') => text[at] = b'<',
-            _ => {}
+/// Replaces what NumPy reads but the parser does not: Python 2's `3L`, line ends, and `=` or nothing
+/// for the native byte order.
+fn respell(text: &[u8]) -> Vec<u8> {
+    let mut respelt = Vec::new();
+    for (at, &byte) in text.iter().enumerate() {
+        match (respelt.last(), byte, text.get(at + 1)) {
+            (Some(b'0'..=b'9'), b'L', _) | (_, b'\r' | b'\n', _) => respelt.push(b' '),
+            (_, b'=', _) => respelt.push(b'<'),
+            (Some(b'\'' | b'"'), b'A'..=b'Z' | b'a'..=b'z', Some(b'0'..=b'9')) => {
+                respelt.extend([b'<', byte])
+            }
+            _ => respelt.push(byte),
         }
     }
+    respelt
 }
 
 /// The header that NumPy would write.
