@@ -151,7 +151,13 @@ impl Grid {
         self.backlog.put(run.not_begun.clone())?;
         self.caches.put(runner, caches)?;
         if run.stop == Stop::Finished {
-            return self.spare.put(runner, unit);
+            self.spare.put(runner, unit)?;
+            if !self.is_active() {
+                // There are caches for as many threads as ever ran at once. Only workgroups that
+                // wait need more units than that, and a chip's worth can take hundreds of megabytes.
+                self.spare.keep(self.caches.len());
+            }
+            return Ok(());
         }
         unit.unfinished_for += run.cost;
         if run.stop == Stop::Sleeping || unit.unfinished_for >= PATIENCE {
@@ -196,6 +202,20 @@ mod tests {
         }
         seen.dedup();
         assert_eq!((grid.suspended.len(), seen.len()), (100, 1));
+    }
+
+    #[test]
+    fn a_finished_dispatch_leaves_one_unit_for_each_thread() {
+        let (mut grid, runners) = (grid(100, 100), [0, 1].map(Runner::Worker));
+        for stop in [Stop::Sleeping, Stop::Finished] {
+            while if stop == Stop::Sleeping { grid.joined < 100 } else { grid.is_active() } {
+                let claims = runners.map(|runner| grid.claim(runner, 2).unwrap().unwrap());
+                for (runner, claim) in runners.into_iter().zip(claims) {
+                    grid.release(runner, claim, &run(stop, 1)).unwrap();
+                }
+            }
+        }
+        assert_eq!((grid.joined, grid.spare.len()), (100, 2));
     }
 
     #[test]

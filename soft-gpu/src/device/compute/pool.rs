@@ -23,4 +23,16 @@ impl<T: Default> Pool<T> {
     pub fn put(&mut self, runner: Runner, thing: Box<T>) -> Result<()> {
         self.0.try_push((runner, thing))
     }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Drops all but the `count` that were used last.
+    #[inline]
+    pub fn keep(&mut self, count: usize) {
+        if self.len() > count {
+            self.0.drain(..self.len() - count);
+        }
+    }
 }
