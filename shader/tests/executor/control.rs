@@ -205,3 +205,29 @@ fn both_halves_of_a_wave64_see_one_value_of_a_word_that_is_changing() {
     });
     assert_eq!(gpu.words()[2], 0);
 }
+
+#[test]
+fn a_budget_buys_far_fewer_of_the_slow_instructions() {
+    let rounds = |setup: &str, instruction: &str| {
+        let source = format!(
+            "v_mov_b32 v1, 0; {setup}
+            again:; {instruction}; v_add_nc_u32 v2, 1, v2; global_store_b32 v1, v2, s[2:3]
+            s_branch @again"
+        );
+        let gpu = gpu(launch(32, Wave32), &source, 5);
+        let stop = gpu.start().run(&mut CodeCache::new(), &gpu, &mut 100_000);
+        assert_eq!(stop, Stop::OutOfBudget, "{instruction}");
+        gpu.words()[0]
+    };
+    let quick = rounds("", "v_add_f32 v0, v1, v2");
+    for (setup, instruction) in [
+        ("", "v_wmma_f32_16x16x16_f16 v[24:31], v[8:15], v[16:23], v[24:31]"),
+        ("", "global_atomic_add_u32 v1, v2, s[2:3] offset:16"),
+        ("s_round_mode 0x1", "v_add_f32 v0, v1, v2"),
+        ("", "buffer_load_format_x v0, v1, s[8:11], 0 offen"),
+        ("", "tbuffer_store_format_x v0, v1, s[8:11], 0 format:[BUF_FMT_16_UNORM] offen"),
+    ] {
+        let slow = rounds(setup, instruction);
+        assert!((1..quick / 5).contains(&slow), "{instruction}: {slow} rounds against {quick}");
+    }
+}
