@@ -17,8 +17,7 @@ pub(crate) fn link(linker: &mut Linker<Sandbox>) -> wasmtime::Result<()> {
     Ok(())
 }
 
-/// A guest cannot follow a symbolic link out of its folder, but other programs would. So would
-/// `aqueduct run`, when it saves the guest's output there.
+/// A guest cannot follow a symbolic link out of its folder, but other programs would.
 fn refuse_links(linker: &mut Linker<Sandbox>) -> wasmtime::Result<()> {
     linker.instance("wasi:filesystem/types@0.2.12")?.func_wrap(
         "[method]descriptor.symlink-at",

@@ -2,8 +2,8 @@
 
 use std::{
     fs::{self, File},
-    io::{Cursor, Read},
-    os::unix::fs::MetadataExt,
+    io::{Cursor, Read, Write},
+    os::unix::fs::{MetadataExt, symlink},
     process::{Command, Stdio},
 };
 
@@ -219,7 +219,7 @@ fn folders_confine_the_guest() {
     fs::create_dir(scratch.path("open")).unwrap();
     scratch.write("open/note", "seen");
     scratch.write("secret", "");
-    std::os::unix::fs::symlink("../secret", scratch.path("open/link")).unwrap();
+    symlink("../secret", scratch.path("open/link")).unwrap();
     let puppet = |rest: &str| scratch.aqueduct(&format!("{PUPPET} {rest}"));
     assert_eq!(puppet("--dir open -- show open/note").succeeds(), "seen");
     puppet("-- show open/note").fails(&[]);
@@ -238,6 +238,53 @@ fn a_guest_cannot_lead_its_output_out_of_its_folder() {
     let link = format!("{PUPPET} --out-dir open -- link ../elsewhere open/y");
     scratch.aqueduct(&link).fails(&["not permitted"]);
     assert_eq!(fs::read_dir(scratch.path("open")).unwrap().count(), 0);
+}
+
+#[test]
+fn what_is_moved_while_a_guest_runs_does_not_redirect_an_output() {
+    for (trace, moved, onto, refusal) in [
+        ("open/trace", "link-to-file", "trace", None),
+        ("open/trace", "pipe", "trace", None),
+        ("open/inner/file", "link-to-folder", "inner", Some("a link has taken the place")),
+        ("open/pipe", "link-to-file", "pipe", Some("replaced")),
+    ] {
+        let scratch = Scratch::default();
+        let open = |name| scratch.path("open").join(name);
+        fs::create_dir_all(open("inner")).unwrap();
+        scratch.write("file", "kept");
+        symlink("../file", open("link-to-file")).unwrap();
+        symlink("..", open("link-to-folder")).unwrap();
+        scratch.program("mkfifo").arg("open/pipe").succeeds();
+
+        let mut run = scratch.aqueduct(&format!("{PUPPET} --out-dir open --trace {trace} -- cat"));
+        run.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
+        let mut child = run.spawn().unwrap();
+        // No pipe holds this much, so the guest has started, and it runs until its input ends.
+        child.stdin.as_ref().unwrap().write_all(&vec![0; 2 << 20]).unwrap();
+        fs::remove_dir(open("inner")).unwrap();
+        fs::rename(open(moved), open(onto)).unwrap();
+        drop(child.stdin.take());
+
+        let output = child.wait_with_output().unwrap();
+        if let Some(cause) = refusal {
+            output.fails(&[trace, cause]);
+        } else {
+            output.succeeds();
+            assert!(open(onto).symlink_metadata().unwrap().is_file(), "{moved}");
+        }
+        assert_eq!(scratch.read("file"), b"kept", "{moved} onto {onto}");
+    }
+}
+
+#[test]
+fn a_named_pipe_holds_a_guest_no_longer_than_its_deadline() {
+    let scratch = Scratch::default();
+    fs::create_dir(scratch.path("open")).unwrap();
+    scratch.program("mkfifo").arg("open/pipe").succeeds();
+    for act in ["show", "save"] {
+        let run = format!("{PUPPET} --out-dir open --timeout 200ms -- {act} open/pipe");
+        scratch.aqueduct(&run).fails(&["timed out after 200ms"]);
+    }
 }
 
 #[test]

@@ -97,7 +97,7 @@ impl Sizes {
 impl Launch {
     pub fn run(self, device: &DeviceOption) -> Result<ExitCode> {
         let code = files::Code::open(&self.file)?;
-        Outputs::check(
+        let mut outputs = Outputs::plan(
             self.args.iter().filter_map(Argument::destination).chain(self.trace.path()),
         )?;
         let selection = device.select()?;
@@ -132,7 +132,6 @@ impl Launch {
             queue.synchronize().map(|()| traced("synchronize", start_ns))
         })?;
 
-        let mut outputs = Outputs::default();
         self.trace.stage(trace.map(Trace::finish).transpose()?, &mut outputs)?;
         for (argument, prepared) in self.args.iter().zip(prepared) {
             if let (Some(path), Prepared::Buffer(buffer, layout)) =

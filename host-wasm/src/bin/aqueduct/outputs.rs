@@ -1,9 +1,13 @@
 //! Writing files whole or not at all.
 
 use std::{
-    fs::{self, File, Permissions},
+    collections::BTreeMap,
+    fs::{File, Permissions},
     io::{self, Write},
-    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
+    os::unix::{
+        ffi::OsStrExt,
+        fs::{MetadataExt, PermissionsExt},
+    },
     path::{Path, PathBuf},
 };
 
@@ -12,16 +16,33 @@ use tempfile::NamedTempFile;
 
 /// Output files that appear together. Until [`Outputs::commit`], no destination changes.
 #[derive(Default)]
-pub struct Outputs(Vec<(NamedTempFile, PathBuf)>);
+pub struct Outputs {
+    planned: BTreeMap<PathBuf, Destination>,
+    staged: Vec<(NamedTempFile, PathBuf)>,
+}
+
+/// Where a path leads.
+#[derive(PartialEq)]
+enum Destination {
+    /// Something that a rename must not replace, by its device and inode.
+    Stream(u64, u64),
+    /// A file, by its real name.
+    File(PathBuf),
+}
 
 impl Outputs {
-    /// Fails now, before any long work, if one of `paths` cannot be written or comes twice.
-    pub fn check<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Result<()> {
-        let mut rehearsal = Self::default();
-        for path in paths.into_iter().filter(|path| !is_stream(path)) {
-            rehearsal.stage(path, |_| Ok(()))?;
+    /// Fails now, before any long work, if one of `paths` cannot be written or comes twice. It also
+    /// settles where each leads, since a guest can move the links and pipes in its folder.
+    pub fn plan<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
+        let (mut outputs, mut rehearsal) = (Self::default(), Self::default());
+        for path in paths {
+            let destination = Destination::of(path).with_context(|| cannot_write(path))?;
+            if let Destination::File(_) = destination {
+                rehearsal.stage(path, |_| Ok(()))?;
+            }
+            outputs.planned.insert(path.into(), destination);
         }
-        Ok(())
+        Ok(outputs)
     }
 
     /// Has `fill` write what `path` is to hold. A pipe or a device gets it at once.
@@ -31,39 +52,54 @@ impl Outputs {
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<()> {
         let stage = || {
-            if is_stream(path) {
+            let destination = match self.planned.get(path) {
+                Some(planned) => planned,
+                None => &Destination::of(path)?,
+            };
+            let Destination::File(destination) = destination else {
+                ensure!(Destination::of(path)? == *destination, "it has been replaced");
                 // A reader that has seen enough must not cost the other outputs.
                 return match fill(&mut File::options().append(true).open(path)?) {
                     Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
                     _ => Ok(()),
                 };
-            }
-            let destination = resolve(path)?;
-            ensure!(self.0.iter().all(|(_, other)| *other != destination), "it is named twice");
-            let mut file = file_beside(&destination)?;
+            };
+            ensure!(self.staged.iter().all(|(_, other)| other != destination), "it is named twice");
+            let mut file = file_beside(destination)?;
             let mut writer = io::BufWriter::new(file.as_file_mut());
             fill(&mut writer)?;
             writer.into_inner().map_err(|error| error.into_error())?;
-            self.0.push((file, destination));
+            self.staged.push((file, destination.clone()));
             Ok(())
         };
-        stage().with_context(|| format!("cannot write {}", path.display()))
+        stage().with_context(|| cannot_write(path))
     }
 
     /// Puts every staged file in its place.
     pub fn commit(self) -> Result<()> {
-        self.0.into_iter().try_for_each(|(file, destination)| {
+        self.staged.into_iter().try_for_each(|(file, destination)| {
             let persisted = file.persist(&destination).map_err(|failure| failure.error);
-            persisted.map(drop).with_context(|| format!("cannot write {}", destination.display()))
+            persisted.map(drop).with_context(|| cannot_write(&destination))
         })
     }
 }
 
-/// Whether `path` is something that a rename must not replace.
-fn is_stream(path: &Path) -> bool {
-    // /dev/stdout is a link to a regular file when the shell redirects it.
-    ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|alias| path.starts_with(alias))
-        || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}
+
+impl Destination {
+    fn of(path: &Path) -> Result<Self> {
+        // /dev/stdout is a link to a regular file when the shell redirects it.
+        let is_alias =
+            ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|a| path.starts_with(a));
+        match path.metadata() {
+            Ok(found) if is_alias || !found.is_file() && !found.is_dir() => {
+                Ok(Self::Stream(found.dev(), found.ino()))
+            }
+            _ => resolve(path).map(Self::File),
+        }
+    }
 }
 
 /// The real name of `path`, so that the target of a link is replaced and not the link.
@@ -83,12 +119,16 @@ fn resolve(path: &Path) -> Result<PathBuf> {
 
 /// A temporary file in the folder of `destination`, with the permissions that it has or would get.
 fn file_beside(destination: &Path) -> Result<NamedTempFile> {
+    let folder = destination.parent().context("it names no file")?;
+    ensure!(folder.canonicalize()? == folder, "a link has taken the place of its folder");
     let file = tempfile::Builder::new()
         .prefix(".aqueduct-")
         .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(destination.parent().context("it names no file")?)
+        .tempfile_in(folder)
         .map_err(|error| io::Error::from(error.kind()))?;
-    if let Ok(existing) = fs::metadata(destination) {
+    if let Ok(existing) = destination.symlink_metadata()
+        && existing.is_file()
+    {
         ensure!(!existing.permissions().readonly(), "it is read-only");
         file.as_file().set_permissions(existing.permissions())?;
     }
@@ -97,6 +137,8 @@ fn file_beside(destination: &Path) -> Result<NamedTempFile> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]
@@ -119,7 +161,7 @@ mod tests {
         fs::write(&target, "before").unwrap();
         fs::set_permissions(&target, Permissions::from_mode(0o600)).unwrap();
         std::os::unix::fs::symlink(&target, &link).unwrap();
-        Outputs::check([target.as_path(), link.as_path()]).unwrap_err();
+        assert!(Outputs::plan([target.as_path(), link.as_path()]).is_err());
 
         let mut outputs = Outputs::default();
         outputs.stage(&link, |file| file.write_all(b"after")).unwrap();
@@ -136,7 +178,7 @@ mod tests {
         std::os::unix::fs::symlink("target", path("link")).unwrap();
         std::os::unix::fs::symlink("loop", path("loop")).unwrap();
         for name in ["loop", "new/", &"a".repeat(300)] {
-            Outputs::check([path(name).as_path()]).unwrap_err();
+            assert!(Outputs::plan([path(name).as_path()]).is_err(), "{name}");
         }
         let mut outputs = Outputs::default();
         outputs.stage(&path("link"), |file| file.write_all(b"new")).unwrap();

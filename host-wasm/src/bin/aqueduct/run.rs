@@ -113,7 +113,7 @@ impl Run {
         self.check_names().unwrap_or_else(|error| crate::exit_with_usage(&error));
         let component = files::read(&self.guest, Guest::MAX_BYTES)?;
         let grants = self.grants()?;
-        Outputs::check(
+        let mut files = Outputs::plan(
             self.outputs.iter().map(|output| output.path.as_path()).chain(self.trace.path()),
         )?;
 
@@ -123,7 +123,6 @@ impl Run {
             .with_context(|| format!("cannot run {}", self.guest.display()))?;
         let mut outcome = host.run(&guest, grants.device(selection.device)).map_err(with_cure)?;
 
-        let mut files = Outputs::default();
         self.trace.stage(outcome.trace, &mut files)?;
         for Output { name, path, layout } in self.outputs {
             let Some(data) = outcome.outputs.remove(&name) else { continue };
