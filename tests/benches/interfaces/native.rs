@@ -121,7 +121,7 @@ impl<'a> Stage<'a> {
                 let buffers = self.buffers(size)?;
                 let addresses = many(size, |n| Ok(buffers[n * 7919 % size].address()))?;
                 let finds = |start: &u64| gpu.context().find(start + 99).unwrap().address == *start;
-                repeat(task, || Ok(assert!(addresses.iter().all(finds))))
+                Ok(Some(Lap::time(task, || assert!(addresses.iter().all(finds)))))
             }
             "upload" | "write" | "read" | "copy" | "fill" => self.time_transfer(task),
             "kernel" => repeat(task, || self.launch(queue, 1)),
