@@ -167,6 +167,7 @@ impl CopyEngine {
     ) -> Result<Ticket> {
         let slots = self.lay_out(commands, (0, 0), &mut |_, _, _| {});
         let resources = resources.iter().flatten().copied();
+        self.give_way(state);
         let reservation = self.timeline.begin(state, slots, WhenFull::Wait, resources)?;
 
         let channel = &self.timeline.channel;
@@ -186,6 +187,14 @@ impl CopyEngine {
         }
         self.committed.store(reservation.end, Release);
         Ok(self.timeline.ticket(reservation.end))
+    }
+
+    /// Lets other producers commit first, unless they take long. One that waits for its turn after
+    /// reserving holds up all later ones, and with more threads than cores that line never ends.
+    fn give_way(&self, state: &State) {
+        const ROUNDS: u32 = 100;
+        let is_busy = |_: &u32| self.committed.load(Relaxed) != self.timeline.reserved();
+        (0..ROUNDS).take_while(is_busy).for_each(|round| state.space.port.relax(round));
     }
 
     /// Gives `place` each command with its slot and offset, and then those that finish the mark of
