@@ -11,7 +11,8 @@ use crate::memory::Allocator;
 use crate::platform::{AddressSpace, DeviceInfo};
 use crate::{ContextOptions, FaultKind, Machine, Result};
 
-const PAUSES_PER_ATTEMPT: u32 = 32;
+/// Between two attempts at a lock. They double, up to a few microseconds.
+const PAUSES: core::ops::RangeInclusive<u32> = 32..=256;
 
 /// A mutex that [`Space::lock`] takes, so that waiting for it goes through the platform.
 #[derive(Default)]
@@ -93,9 +94,10 @@ impl Space {
                 return outcome;
             }
             // Each attempt takes cache lines from the thread that is making progress.
-            (0..PAUSES_PER_ATTEMPT).for_each(|_| core::hint::spin_loop());
+            let pauses = round.clamp(*PAUSES.start(), *PAUSES.end());
+            (0..pauses).for_each(|_| core::hint::spin_loop());
             self.port.relax(round);
-            round = round.saturating_add(PAUSES_PER_ATTEMPT);
+            round = round.saturating_add(pauses);
         }
     }
 
