@@ -1,23 +1,29 @@
-# Turns lines of "who, row, figure, ioctls" into a table of medians and ratios.
+# Turns lines of "who, row, figure, ioctls" into a table. Each row shows the round whose ratio is
+# the median, because a machine can change between rounds: a host may move its cores apart.
 
-function median(who, name) { return figures[who, name, middle(who, name)] }
-function middle(who, name) { return int((count[who, name] + 1) / 2) }
-function ioctls(who, name) { return calls[who, name, middle(who, name)] }
+function ratio(peer, name, round) { return figure["rocr", peer, round] / figure["ours", name, round] }
 
-function row(name, theirs, ours, their_ioctls, our_ioctls) {
-    printf "| %s | %.1f | %.1f | %.2f | %s | %s |\n", name, theirs, ours, theirs / ours, their_ioctls, our_ioctls
-}
-
-!($2 in seen) { seen[$2]; order[++rows] = $2 }
-
-{
-    for (k = ++count[$1, $2]; k > 1 && figures[$1, $2, k - 1] > $3 + 0; k--) {
-        figures[$1, $2, k] = figures[$1, $2, k - 1]
-        calls[$1, $2, k] = calls[$1, $2, k - 1]
+function median_round(peer, name,    rounds, round, other, below) {
+    rounds = count["ours", name]
+    for (round = 1; round <= rounds; round++) {
+        below = 0
+        for (other = 1; other <= rounds; other++)
+            below += ratio(peer, name, other) < ratio(peer, name, round) ||
+                     ratio(peer, name, other) == ratio(peer, name, round) && other < round
+        if (below == int((rounds - 1) / 2)) return round
     }
-    figures[$1, $2, k] = $3 + 0
-    calls[$1, $2, k] = $4
 }
+
+function record(who, name, value, calls,    round) {
+    if (!(name in seen)) { seen[name]; order[++rows] = name }
+    round = ++count[who, name]
+    figure[who, name, round] = value
+    ioctls[who, name, round] = calls
+}
+
+{ record($1, $2, $3, $4) }
+$2 == "cold_dlopen" { dlopen = $3 }
+$2 == "cold_init" && dlopen { record($1, "cold_dlopen+init", dlopen + $3, "-") }
 
 END {
     print "| Row | ROCR | Aqueduct | Ratio | ROCR's ioctls | Ours |"
@@ -27,13 +33,13 @@ END {
         # ROCR has no replay, so its figure is that of enqueueing.
         peer = name == "replayed_dispatch" ? "enqueue_dispatch" : name
         if (!count["rocr", peer]) continue
-        row(name, median("rocr", peer), median("ours", name), ioctls("rocr", peer), ioctls("ours", name))
-        if (ioctls("ours", name) == "-" || name ~ /^limit_/) continue
-        logs += log(median("rocr", name) / median("ours", name))
+        round = median_round(peer, name)
+        printf "| %s | %.1f | %.1f | %.2f | %s | %s |\n", name, figure["rocr", peer, round],
+            figure["ours", name, round], ratio(peer, name, round),
+            ioctls["rocr", peer, round], ioctls["ours", name, round]
+        if (ioctls["ours", name, round] == "-" || name ~ /^limit_/) continue
+        logs += log(ratio(peer, name, round))
         timed++
     }
-    if (count["rocr", "cold_dlopen"] && count["rocr", "cold_init"])
-        row("cold_dlopen+init", median("rocr", "cold_dlopen") + median("rocr", "cold_init"),
-            median("ours", "cold_dlopen") + median("ours", "cold_init"), "-", "-")
     if (timed) printf "\nGeometric mean of the %d timed HSA rows: %.2f times as fast.\n", timed, exp(logs / timed)
 }
