@@ -11,9 +11,6 @@ use aqueduct_tests::{
 };
 use aqueduct_wasm::{Guest, Quotas};
 
-/// Pages whose blocks are not marked yet.
-const PENDING: [&str; 1] = ["docs/performance.md"];
-
 /// Fails with all that `faults` finds in any section.
 #[track_caller]
 fn assert_no_section_has(faults: impl Fn(&Section) -> Vec<String>) {
@@ -22,8 +19,7 @@ fn assert_no_section_has(faults: impl Fn(&Section) -> Vec<String>) {
     let located = |section: &Section| {
         Vec::from_iter(faults(section).iter().map(|fault| format!("{}: {fault}\n", section.id())))
     };
-    let sections = sections.iter().filter(|it| !PENDING.contains(&&*it.page));
-    let all = String::from_iter(sections.flat_map(located));
+    let all = String::from_iter(sections.iter().flat_map(located));
     assert!(all.is_empty(), "\n{all}");
 }
 
