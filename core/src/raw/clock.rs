@@ -16,8 +16,18 @@ pub(super) struct Calibration {
     first: Clocks,
     last: Clocks,
     converter: TickConverter,
-    last_good_tick: u64,
-    last_good_ns: u64,
+}
+
+impl Calibration {
+    #[inline]
+    fn reaches_tick(&self, tick: u64) -> bool {
+        tick <= self.last.gpu_ticks.saturating_add(self.last.gpu_hz / SNAPSHOTS_PER_SECOND)
+    }
+
+    #[inline]
+    fn is_fresh_at(&self, now_ns: u64) -> bool {
+        now_ns <= self.last.cpu_ns.saturating_add(Clocks::HOST_HZ / SNAPSHOTS_PER_SECOND)
+    }
 }
 
 impl RawContext {
@@ -28,15 +38,15 @@ impl RawContext {
         self.converter_if(device, move |known| {
             // A tick from long before an old snapshot may be from a counter that has restarted.
             let is_recent = newest_tick >= known.last.gpu_ticks.saturating_sub(known.last.gpu_hz);
-            newest_tick <= known.last_good_tick
-                && (is_recent || self.space.machine.now_ns() <= known.last_good_ns)
+            known.reaches_tick(newest_tick)
+                && (is_recent || known.is_fresh_at(self.space.machine.now_ns()))
         })
     }
 
     /// A converter for all the ticks of `device` so far.
     pub fn converter_until_now(&self, device: usize) -> Result<TickConverter> {
         let now_ns = self.space.machine.now_ns();
-        self.converter_if(device, move |known| now_ns <= known.last_good_ns)
+        self.converter_if(device, move |known| known.is_fresh_at(now_ns))
     }
 
     #[inline]
@@ -75,10 +85,8 @@ impl RawContext {
             now = core::cmp::min_by_key(now, machine.clocks(device)?, |clocks| clocks.skew_ns);
         }
         let first = known.filter(|it| now.has_counted_since(&it.last)).map_or(now, |it| it.first);
-        let last_good_tick = now.gpu_ticks.saturating_add(now.gpu_hz / SNAPSHOTS_PER_SECOND);
-        let last_good_ns = now.cpu_ns.saturating_add(Clocks::HOST_HZ / SNAPSHOTS_PER_SECOND);
         let converter = now.converter_since(&first).anchored_at(now.system_ns);
-        *known = Some(Calibration { first, last: now, converter, last_good_tick, last_good_ns });
+        *known = Some(Calibration { first, last: now, converter });
         Ok(converter)
     }
 }

@@ -11,7 +11,7 @@ use crate::context::Watched;
 use crate::copy::{BareWork, CopyEngine, Operation};
 use crate::platform::{BlockFlags, BlockRequest, Location, PAGE_BYTES, Priority};
 use crate::sync::{AtomicU64, Ordering::Relaxed};
-use crate::{Error, Result, Role, Rows};
+use crate::{AllocationInfo, Error, Result, Role, Rows};
 
 /// Uploads, downloads and copies among devices each have an engine, so that one which waits for a
 /// signal does not hold up the other kinds.
@@ -154,7 +154,7 @@ impl RawContext {
     }
 
     unsafe fn copy_directly(&self, source: u64, target: u64, bytes: u64) -> Result<()> {
-        let owner = |side| self.owner(side).filter(|_| !self.is_plain_memory(side, bytes));
+        let owner = |side| self.owner_unless(side, |info| self.is_plain_memory(info, side, bytes));
         let Some(device) = owner(source).or_else(|| owner(target)) else {
             let [source, target] = [source, target].map(|side| self.for_cpu(side));
             // SAFETY: neither side needs a device, so the CPU can reach both.
@@ -190,20 +190,28 @@ impl RawContext {
 
     /// The device to ask for what is at `address`, unless it is in host memory.
     pub fn owner(&self, address: u64) -> Option<usize> {
+        self.owner_unless(address, |_| false)
+    }
+
+    /// As [`owner`](Self::owner), but `None` too for an allocation that `needs_no_device`.
+    fn owner_unless(
+        &self,
+        address: u64,
+        needs_no_device: impl Fn(&AllocationInfo) -> bool,
+    ) -> Option<usize> {
         if let Some(info) = self.context().find(address) {
-            return (info.location != Location::Host).then_some(info.device);
+            let is_for_cpu = info.location == Location::Host || needs_no_device(&info);
+            return (!is_for_cpu).then_some(info.device);
         }
         let mapped = self.find_mapped(address)?;
         Some(each_device(mapped.devices).next().unwrap_or(mapped.physical.device()))
     }
 
     /// Whether the bytes are a software device's that the CPU sees, and so behind no bus or cache.
-    fn is_plain_memory(&self, address: u64, bytes: u64) -> bool {
-        self.context().find(address).is_some_and(|info| {
-            info.location == Location::VisibleDevice
-                && self.space.device(info.device).software
-                && info.end().checked_sub(address).is_some_and(|rest| bytes <= rest)
-        })
+    fn is_plain_memory(&self, info: &AllocationInfo, address: u64, bytes: u64) -> bool {
+        info.location == Location::VisibleDevice
+            && self.space.device(info.device).software
+            && info.end().checked_sub(address).is_some_and(|rest| bytes <= rest)
     }
 
     fn for_cpu(&self, address: u64) -> *mut u8 {
