@@ -91,6 +91,13 @@ impl Scratch {
         command
     }
 
+    /// A shell that runs `script` and stops at the first failure, with `$AQUEDUCT` set.
+    pub fn shell(&self, script: &str) -> Command {
+        let mut shell = self.program("bash");
+        shell.args(["-euo", "pipefail", "-c", script]).env("AQUEDUCT", repository(""));
+        shell
+    }
+
     /// `aqueduct` with these arguments, which are split at spaces.
     pub fn aqueduct(&self, words: &str) -> Command {
         let mut command = self.program(binary());

@@ -165,10 +165,9 @@ impl Block {
     }
 }
 
-/// A shell that stops at the first failure, with `aqueduct` on its path and `$AQUEDUCT` set.
+/// A [shell](Scratch::shell) with `aqueduct` on its path.
 pub fn shell(scratch: &Scratch, script: &str) -> Command {
-    let mut shell = scratch.program("bash");
-    shell.args(["-eu", "-o", "pipefail", "-c", script]).env("AQUEDUCT", repository(""));
+    let mut shell = scratch.shell(script);
     shell.env("PATH", env::var_os("PATH").unwrap());
     put_on_path(&mut shell, binary().parent().unwrap());
     shell

@@ -3,7 +3,7 @@
 use std::process::{Command, Output};
 
 use aqueduct_tests::{
-    command::{Expect, Scratch, repository},
+    command::{Expect, Scratch},
     manual::Section,
 };
 
@@ -14,8 +14,7 @@ pub fn section(id: &str) -> String {
 
 /// Runs `script` with `$AQUEDUCT` set, but without our build on the path or its compiled guests.
 pub fn shell(scratch: &Scratch, script: &str) -> Command {
-    let mut shell = scratch.program("bash");
-    shell.args(["-euo", "pipefail", "-c", script]).env("AQUEDUCT", repository(""));
+    let mut shell = scratch.shell(script);
     shell.env("XDG_CACHE_HOME", scratch.path("cache")).env_remove("AQUEDUCT_HSA_LIBRARY");
     shell
 }
